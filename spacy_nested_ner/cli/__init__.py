@@ -1,0 +1,26 @@
+"""The `nested-ner` command. Each public module here is one subcommand, run by its `main`."""
+
+import importlib
+import pkgutil
+import sys
+
+import typer
+
+from ..errors import NestedNERError
+
+
+def build_app(wanted: str = "") -> typer.Typer:
+    """The app with every subcommand, or only with `wanted`, which spares the others' imports."""
+    app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
+    app.callback(help="Train and run spaCy pipelines that find nested entities.")(lambda: None)
+    names = [module.name for module in pkgutil.iter_modules(__path__) if module.name[0] != "_"]
+    for name in [wanted] if wanted in names else names:
+        app.command(name)(importlib.import_module(f"{__name__}.{name}").main)
+    return app
+
+
+def main() -> None:
+    try:
+        build_app(*sys.argv[1:2])(prog_name="nested-ner")
+    except (NestedNERError, OSError) as error:
+        sys.exit(f"Error: {error}")
