@@ -1,0 +1,84 @@
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import NestedNERError
+from ..files import whole_file
+from . import storage, trie
+
+
+class Lexicon:
+    """Word n-grams chosen by corpus statistics, and a fixed vector for each word.
+
+    kind: the statistic that chose the n-grams.
+    words: lower-cased, most frequent first. A word's id is its index.
+    ngrams: (n_ngrams, longest) word ids, padded with -1.
+    counts: (n_ngrams,) how often each n-gram was extracted.
+    vectors: (n_words, width) rows of unit length, or zeros for a word that has no vector.
+    """
+
+    def __init__(
+        self,
+        *,
+        kind: str,
+        words: Sequence[str],
+        ngrams: np.ndarray,
+        counts: np.ndarray,
+        vectors: np.ndarray,
+    ) -> None:
+        self.kind = kind
+        self.words = list(words)
+        self.ngrams = np.ascontiguousarray(ngrams, dtype=np.int32)
+        self.counts = np.ascontiguousarray(counts, dtype=np.int64)
+        self.vectors = np.ascontiguousarray(vectors, dtype=np.float32)
+
+    @cached_property
+    def _trie(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        return trie.index_rows(self.ngrams)
+
+    def match(self, word_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Every occurrence of every n-gram, as (starts, lengths, n-gram ids).
+
+        In `word_ids`, -1 is an unknown word or a separator. Sorted by start, then by length.
+        """
+        levels, ngram_of_node = self._trie
+        ids = np.asarray(word_ids, dtype=np.int64)
+        table = np.full((len(ids), len(levels)), trie.NO_ID, dtype=np.int64)
+        for depth, (starts, nodes) in enumerate(trie.walk(levels, ids)):
+            if not len(starts):
+                break
+            table[starts, depth] = ngram_of_node[depth][nodes]
+        starts, depths = np.nonzero(table != trie.NO_ID)
+        return starts.astype(np.int64), depths.astype(np.int64) + 1, table[starts, depths]
+
+    def to_bytes(self) -> bytes:
+        return storage.encode(
+            {"kind": self.kind, "words": self.words},
+            {"ngrams": self.ngrams, "counts": self.counts, "vectors": self.vectors},
+        )
+
+    @classmethod
+    def from_bytes(cls, data: bytes, source: str = "The lexicon") -> "Lexicon":
+        description, arrays = storage.decode(data, source)
+        return cls(**description, **arrays)
+
+    def to_disk(self, path: str | Path) -> None:
+        with whole_file(Path(path)) as scratch:
+            scratch.write_bytes(self.to_bytes())
+
+    @classmethod
+    def from_disk(cls, path: str | Path) -> "Lexicon":
+        if not Path(path).is_file():
+            raise NestedNERError(
+                f"There is no lexicon file at {path}. Build one with `nested-ner lexicon`."
+            )
+        return cls.from_bytes(Path(path).read_bytes(), source=str(path))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_trie"}
+
+    def __repr__(self) -> str:
+        return f"<Lexicon {self.kind}: {len(self.ngrams)} n-grams, {len(self.words)} words>"

@@ -1,0 +1,66 @@
+"""A trie of id sequences, kept as one sorted array of keys per depth.
+
+A node is its position in its depth's array, and its key packs its parent node with its own id.
+One `searchsorted` then takes every position in a text a step deeper.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+NO_ID = -1
+
+
+def pack(left: np.ndarray, right: np.ndarray) -> np.ndarray:
+    """One int64 per pair. A pair that holds NO_ID is negative, so it equals no stored key."""
+    return (left.astype(np.int64, copy=False) << 32) | right
+
+
+def unpack(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return keys >> 32, keys & 0xFFFFFFFF
+
+
+def find(sorted_keys: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Where each key stands in `sorted_keys`, and whether it is there at all."""
+    places = sorted_keys.searchsorted(keys)
+    if not len(sorted_keys):
+        return places, np.zeros(len(keys), dtype=bool)
+    return places, sorted_keys.take(places, mode="clip") == keys
+
+
+def walk(levels: Sequence[np.ndarray], ids: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each depth, the starts in `ids` whose path gets that deep, and the nodes they reach."""
+    ids = np.append(ids, NO_ID)  # every path ends before it can leave the array
+    starts = np.flatnonzero(ids != NO_ID)
+    nodes = np.zeros(len(starts), dtype=np.int64)
+    for depth, level in enumerate(levels):
+        nodes, found = find(level, pack(nodes, ids[starts + depth]))
+        starts, nodes = starts[found], nodes[found]
+        yield starts, nodes
+
+
+def index_rows(rows: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:
+    """The trie of some padded rows and, for each depth, the row that ends at each node."""
+    levels, row_of_node = [], []
+    lengths = (rows != NO_ID).sum(axis=1)
+    alive = np.arange(len(rows))
+    nodes = np.zeros(len(rows), dtype=np.int64)
+    for depth in range(rows.shape[1]):
+        level, nodes = np.unique(pack(nodes, rows[alive, depth]), return_inverse=True)
+        ends_here = lengths[alive] == depth + 1
+        ending = np.full(len(level), NO_ID, dtype=np.int64)
+        ending[nodes[ends_here]] = alive[ends_here]
+        levels.append(level)
+        row_of_node.append(ending)
+        alive, nodes = alive[~ends_here], nodes[~ends_here]
+    return levels, row_of_node
+
+
+def spell_nodes(levels: Sequence[np.ndarray], width: int) -> np.ndarray:
+    """The sequence of every node, depth after depth, as rows padded to `width`."""
+    blocks = [np.full((1, width), NO_ID, dtype=np.int32)]  # the root
+    for depth, level in enumerate(levels):
+        parents, ids = unpack(level)
+        blocks.append(blocks[-1][parents])
+        blocks[-1][:, depth] = ids
+    return np.concatenate(blocks)[1:]
