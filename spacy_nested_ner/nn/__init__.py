@@ -1,0 +1,1 @@
+"""Torch modules. They know arrays and sizes, and nothing of spaCy or thinc."""

@@ -1,0 +1,1 @@
+"""Spans, trees and decoders over plain arrays. Spans are half-open."""

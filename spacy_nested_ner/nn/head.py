@@ -1,0 +1,75 @@
+"""What all heads share: the output layer and the two losses."""
+
+from collections.abc import Callable
+from typing import Literal
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..structures.arrays import Bools, Ints
+from ..structures.gold import Gold
+from . import losses
+from .batch import WordBatch
+
+LossName = Literal["cross_entropy", "hinge"]
+SpanEncoder = Callable[[Ints, Ints], Tensor]  # starts, ends -> (spans, hidden_width)
+
+_SPANS_AT_ONCE = 8192
+
+
+class Head(nn.Module):
+    """Proposes candidate spans and scores their classes.
+
+    A class scores the sum of its labels' scores, plus a shared term for each label past the
+    first. So a new combination of labels needs no new weights.
+    """
+
+    def __init__(self, *, hidden_width: int, n_labels: int, loss: LossName) -> None:
+        super().__init__()
+        self.loss_name = loss
+        self.output = nn.Linear(hidden_width, 1 + n_labels)  # the shared term, then the labels
+        nn.init.constant_(self.output.bias, -2.0)
+
+    def reach(self, longest_gold: int) -> int:
+        """The widest candidate, when the user has set no bound."""
+        return longest_gold
+
+    def read(self, batch: WordBatch) -> tuple[Ints, Ints, SpanEncoder]:
+        """The candidates' starts and ends, and a function that encodes any spans of the batch."""
+        raise NotImplementedError
+
+    def loss(self, batch: WordBatch, gold: Gold, classes: Bools) -> Tensor:
+        starts, ends, encode = self.read(batch)
+        return self.span_loss(encode, *gold.with_known_spans(starts, ends), gold, classes)
+
+    def scores(self, encode: SpanEncoder, starts: Ints, ends: Ints, classes: Bools) -> Tensor:
+        """(spans, classes)"""
+        extra_labels = np.maximum(classes.sum(1, keepdims=True) - 1, 0)
+        terms = self.output.weight.new_tensor(np.hstack([extra_labels, classes]).T)
+        blocks = [slice(k, k + _SPANS_AT_ONCE) for k in range(0, len(starts), _SPANS_AT_ONCE)]
+        scores = [self.output(encode(starts[block], ends[block])) @ terms for block in blocks]
+        return torch.cat(scores) if scores else terms[:0]
+
+    def span_loss(
+        self, encode: SpanEncoder, starts: Ints, ends: Ints, gold: Gold, classes: Bools
+    ) -> Tensor:
+        device = self.output.weight.device
+        allowed = torch.as_tensor(gold.allowed_classes(starts, ends, classes), device=device)
+        if self.loss_name == "cross_entropy":
+            return losses.cross_entropy(self.scores(encode, starts, ends, classes), allowed)
+        # Few spans are in the worst tree or in the gold, and only they need a gradient.
+        with torch.no_grad():
+            scores = self.scores(encode, starts, ends, classes)
+            spans, chosen = losses.worst_tree(
+                starts, ends, losses.margin_violations(scores, allowed)
+            )
+        scores = self.scores(encode, starts[spans], ends[spans], classes)
+        return losses.margin_violations(scores, allowed[spans])[np.arange(len(spans)), chosen].sum()
+
+    def add_labels(self, count: int) -> None:
+        """Make room for labels that start out unlikely, so that predictions stay as they are."""
+        weight, bias = self.output.weight.data, self.output.bias.data
+        self.output.weight = nn.Parameter(nn.functional.pad(weight, (0, 0, 0, count)))
+        self.output.bias = nn.Parameter(nn.functional.pad(bias, (0, count), value=-6.0))
+        self.output.out_features += count

@@ -1,0 +1,19 @@
+"""Index arithmetic for ragged data."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.int64]
+Floats = NDArray[np.floating]
+Bools = NDArray[np.bool_]
+
+
+def ragged_range(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
+    """All of range(starts[k], stops[k]), joined, and for each value the k that it came from."""
+    sizes = np.maximum(stops - starts, 0)
+    owners = np.repeat(np.arange(len(sizes)), sizes)
+    return np.arange(len(owners)) + (starts - sizes.cumsum() + sizes)[owners], owners
+
+
+def no_ints() -> Ints:
+    return np.zeros(0, dtype=np.int64)

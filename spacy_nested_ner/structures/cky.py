@@ -1,0 +1,88 @@
+"""Exact CKY decoding over the spans that score above the null label."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .arrays import Floats, Ints
+
+# A persistent list of span numbers: (number, the spans inside it, the spans before it).
+_Tree = tuple[int, "_Tree", "_Tree"] | None
+
+
+def best_tree(starts: Ints, ends: Ints, gains: Floats) -> Ints:
+    """Indices of the non-crossing spans with the highest total gain. Spans must be distinct.
+
+    The null label scores 0, so a span with no gain never helps, and the chart needs cells only
+    for the others. Those fall into small overlapping groups, each decoded alone.
+    """
+    useful = np.flatnonzero(gains > 0)
+    useful = useful[np.lexsort((-ends[useful], starts[useful]))]
+    spans = list(zip(starts[useful].tolist(), ends[useful].tolist(), strict=True))
+    weights = gains[useful].tolist()
+    chosen: list[int] = []
+    for first, last, crossing in _overlapping_groups(spans):
+        if crossing:
+            chosen.extend(first + k for k in _decode(spans[first:last], weights[first:last]))
+        else:
+            chosen.extend(range(first, last))
+    return useful[sorted(chosen)]
+
+
+def _overlapping_groups(spans: Sequence[tuple[int, int]]) -> Iterator[tuple[int, int, bool]]:
+    """Cut spans, sorted outer first, where none is open. Say if any two of a group cross."""
+    first, reach, crossing = 0, 0, False
+    open_ends: list[int] = []
+    for number, (start, end) in enumerate(spans):
+        if start >= reach and number > first:
+            yield first, number, crossing
+            first, crossing = number, False
+        while open_ends and open_ends[-1] <= start:
+            open_ends.pop()
+        crossing = crossing or bool(open_ends and open_ends[-1] < end)
+        open_ends.append(end)
+        reach = max(reach, end)
+    yield first, len(spans), crossing
+
+
+def _decode(spans: Sequence[tuple[int, int]], gains: Sequence[float]) -> list[int]:
+    """best(i, j) = gain(i, j) + max over k of best(i, k) + best(k, j), a row i at a time.
+
+    Splitting only where the last child starts gives the same optimum, in time that grows with the
+    number of spans and not with the cube of the length.
+    """
+    posts = sorted({post for span in spans for post in span})
+    ending_at: defaultdict[int, list[tuple[int, int]]] = defaultdict(list)
+    reach: dict[int, int] = {}
+    for number, (start, end) in reversed(list(enumerate(spans))):
+        ending_at[end].append((start, number))  # the innermost first
+        reach[start] = end
+    reach[posts[0]] = posts[-1]
+
+    inside: dict[int, tuple[float, _Tree]] = {}
+    for left in sorted(reach, reverse=True):
+        total: float = 0.0
+        tree: _Tree = None
+        row = {left: (total, tree)}
+        for right in posts[bisect_left(posts, left) + 1 : bisect_left(posts, reach[left]) + 1]:
+            for start, number in ending_at[right]:
+                if start < left:
+                    break
+                if start == left:
+                    inside[number] = (total + gains[number], tree)
+                if row[start][0] + inside[number][0] > total:
+                    total = row[start][0] + inside[number][0]
+                    tree = (number, inside[number][1], row[start][1])
+            row[right] = (total, tree)
+    return _flatten(tree)
+
+
+def _flatten(tree: _Tree) -> list[int]:
+    numbers, pending = [], [tree]
+    while pending:
+        if (node := pending.pop()) is not None:
+            numbers.append(node[0])
+            pending.extend(node[1:])
+    return numbers

@@ -1,0 +1,56 @@
+"""From class scores to a tree of mentions."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Bools, Floats, Ints
+from .cky import best_tree
+from .nesting import Extent, crosses_any
+
+
+class Proposals(NamedTuple):
+    """Spans that are worth more than the null label, each with its best label set."""
+
+    starts: Ints
+    ends: Ints
+    gains: Floats
+    labels: Bools  # (spans, labels)
+    probabilities: Floats  # (spans, labels)
+
+
+def propose(
+    starts: Ints, ends: Ints, scores: Floats, classes: Bools, threshold: float | None
+) -> Proposals:
+    """Give each span its best class.
+
+    With a threshold t, a class gains p(label) - t for each of its labels, so that the best tree
+    has the most expected right mentions at that price. With none, it gains its raw score.
+    """
+    weights = np.exp(scores - scores.max(axis=1, keepdims=True))
+    members = classes.astype(np.float32)
+    probabilities = np.minimum(weights @ members / weights.sum(axis=1, keepdims=True), 1)
+    gains = scores
+    if threshold is not None:
+        margins = probabilities - threshold
+        gains = np.where((margins < 0) @ members.T > 0, 0, margins @ members.T)
+    best = gains.argmax(axis=1)
+    kept = np.flatnonzero(best)
+    return Proposals(
+        starts[kept], ends[kept], gains[kept, best[kept]], classes[best[kept]], probabilities[kept]
+    )
+
+
+def choose(proposals: Proposals, fixed: Sequence[Extent] = ()) -> list[tuple[int, int, int, float]]:
+    """(start, end, label, probability) for the best tree around and inside the `fixed` spans."""
+    starts, ends, gains, labels, probabilities = proposals
+    if fixed:
+        taken = set(fixed)
+        same = [span in taken for span in zip(starts.tolist(), ends.tolist(), strict=True)]
+        gains = np.where(crosses_any(starts, ends, fixed) | np.array(same, dtype=bool), 0, gains)
+    tree = best_tree(starts, ends, gains)
+    places, label = np.nonzero(labels[tree])
+    span = tree[places]
+    columns = (starts[span], ends[span], label, probabilities[span, label])
+    return list(zip(*(column.tolist() for column in columns), strict=True))

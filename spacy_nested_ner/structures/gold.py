@@ -1,0 +1,52 @@
+"""What is known about a text's mentions, and which answers agree with it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .arrays import Bools, Ints
+
+LabelledSpan = tuple[int, int, int]  # start, end, label number
+
+
+class Gold(NamedTuple):
+    mentions: list[LabelledSpan]
+    incorrect: list[LabelledSpan]
+    unannotated: Bools  # (words, labels): nobody looked for this label at this word
+
+    @classmethod
+    def join(cls, parts: Sequence["Gold"]) -> "Gold":
+        """The gold of texts laid end to end."""
+        joined = cls([], [], np.concatenate([part.unannotated for part in parts]))
+        shift = 0
+        for part in parts:
+            joined.mentions.extend((i + shift, j + shift, k) for i, j, k in part.mentions)
+            joined.incorrect.extend((i + shift, j + shift, k) for i, j, k in part.incorrect)
+            shift += len(part.unannotated)
+        return joined
+
+    def with_known_spans(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+        """The given spans and those that the gold speaks of, distinct and sorted."""
+        known = np.array(self.mentions + self.incorrect, dtype=np.int64).reshape(-1, 3)
+        keys = np.union1d(self._keys(starts, ends), self._keys(known[:, 0], known[:, 1]))
+        return np.divmod(keys, len(self.unannotated) + 1)
+
+    def allowed_classes(self, starts: Ints, ends: Ints, classes: Bools) -> Bools:
+        """(spans, classes): the label sets that agree with the gold, for `with_known_spans`."""
+        required = self._marks(starts, ends, self.mentions)
+        possible = required.copy()
+        if self.unannotated.any():
+            before = np.pad(self.unannotated.cumsum(0), ((1, 0), (0, 0)))
+            possible |= (before[ends] > before[starts]) & ~self._marks(starts, ends, self.incorrect)
+        members = classes.T.astype(np.float32)
+        return required @ (1 - members) + ~possible @ members == 0
+
+    def _keys(self, starts: Ints, ends: Ints) -> Ints:
+        return starts * (len(self.unannotated) + 1) + ends
+
+    def _marks(self, starts: Ints, ends: Ints, spans: list[LabelledSpan]) -> Bools:
+        marks = np.zeros((len(starts), self.unannotated.shape[1]), dtype=bool)
+        first, last, label = np.array(spans, dtype=np.int64).reshape(-1, 3).T
+        marks[np.searchsorted(self._keys(starts, ends), self._keys(first, last)), label] = True
+        return marks
