@@ -31,8 +31,14 @@ class Column:
         ids = np.fromiter(map(index.__getitem__, items), dtype=np.int32, count=len(items))
         return cls([symbol for symbol in index if symbol is not None], ids)
 
+    @classmethod
+    def join(cls, columns: Sequence["Column"]) -> "Column":
+        index: dict[str, int] = defaultdict(itertools.count().__next__)
+        ids = np.concatenate([column.renumber(index) for column in columns])
+        return cls(list(index), ids)
+
     def renumber(self, index: dict[str, int]) -> np.ndarray:
-        """The ids in the whole text's numbering."""
+        """The ids in another numbering."""
         # The last entry is the one that NO_ID selects.
         return np.array([*map(index.__getitem__, self.symbols), NO_ID], dtype=np.int32)[self.ids]
 
@@ -73,18 +79,34 @@ def _encode_chunk(words: list[str | None], tags: list[str | None]) -> Chunk:
     return Chunk(Column([word.lower() for word in cased.symbols], cased.ids), Column.encode(tags))
 
 
+def join_chunks(chunks: Iterable[Chunk], size: int = CHUNK_WORDS) -> Iterator[Chunk]:
+    """Small chunks joined up to about `size` words, since every pass pays a price per chunk."""
+    remaining = iter(chunks)
+    for first in remaining:
+        group, n_words = [first], len(first.words.ids)
+        while n_words < size and (chunk := next(remaining, None)):
+            group.append(chunk)
+            n_words += len(chunk.words.ids)
+        yield Chunk(
+            Column.join([chunk.words for chunk in group]),
+            Column.join([chunk.tags for chunk in group]),
+        )
+
+
 @contextmanager
-def spooled(chunks: Iterable[Chunk]) -> Iterator[Scan]:
-    """Keep the chunks in a temporary file, so that many passes cost one tokenising and tagging."""
+def spooled(chunks: Iterable[Chunk], run: Callable[..., Iterable[Any]] = map) -> Iterator[Scan]:
+    """Keep the chunks in a temporary file, so that many passes cost one tokenising and tagging.
+
+    `run` is `map`, or a stand-in that hands the chunks to other processes.
+    """
     with tempfile.TemporaryFile() as spool:
         n_chunks = 0
         for chunk in chunks:
             pickle.dump(chunk, spool)
             n_chunks += 1
 
-        def scan(count: Callable[[Chunk], Any]) -> Iterator[Any]:
+        def scan(count: Callable[[Chunk], Any]) -> Iterable[Any]:
             spool.seek(0)
-            for _ in range(n_chunks):
-                yield count(pickle.load(spool))
+            return run(count, (pickle.load(spool) for _ in range(n_chunks)))
 
         yield scan

@@ -1,0 +1,1 @@
+"""Jobs over whole collections of text: reading, tagging, writing and resuming."""

@@ -1,0 +1,15 @@
+import importlib
+from typing import Any
+
+from ..errors import NestedNERError
+
+
+def import_extra(module: str, *, extra: str, needed_by: str) -> Any:
+    """A module that only an optional extra installs."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise NestedNERError(
+            f"{needed_by} needs the {extra} extra ({error}). Install it with "
+            f'`pip install "spacy-nested-ner[{extra}]"`, or `pip install ".[{extra}]"` in a clone.'
+        ) from error

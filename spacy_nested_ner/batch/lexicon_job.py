@@ -1,0 +1,127 @@
+"""From collections of text to a lexicon."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from spacy.language import Language
+from tqdm import tqdm
+
+from ..errors import NestedNERError
+from ..lexicon import Lexicon
+from ..lexicon.build import build_from_scan
+from ..lexicon.chunks import Chunk, Scan, Sentence, encode_chunks, join_chunks, spooled
+from ..lexicon.counting import count_vocabulary
+from ..lexicon.settings import check_settings
+from .collection import Collection
+from .documents import Document, Tokens, Unreadable, batch_documents
+from .pipelines import blank_pipeline
+from .readers import READERS, read_passages
+from .runners import Runner
+from .tagger import Tagger
+
+
+@dataclass(frozen=True)
+class LexiconReport:
+    lexicon: Lexicon
+    threshold: float
+    n_words: int
+    notes: list[str]
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """Turns documents into chunks. It tokenises and tags only those that lack tokens or tags."""
+
+    nlp: Language
+    tagger: Tagger | None
+
+    def __call__(self, documents: list[Document]) -> list[Chunk]:
+        texts = [document.tokens or self._tokenise(document.text) for document in documents]
+        if self.tagger is not None:
+            tags = iter(self.tagger([text for text in texts if text.tags is None]))
+            texts = [
+                replace(text, tags=next(tags)) if text.tags is None else text for text in texts
+            ]
+        return list(encode_chunks(line for text in texts for line in _split_lines(text)))
+
+    def _tokenise(self, text: str) -> Tokens:
+        doc = self.nlp.tokenizer(text.removeprefix("\ufeff"))
+        return Tokens([token.text for token in doc], doc.to_array("SPACY").astype(bool).tolist())
+
+
+def _split_lines(text: Tokens) -> Iterator[Sentence]:
+    """The text's lines, without whitespace tokens. One with a gap in its tags is untagged."""
+    words, tags = text.words, text.tags
+    lines: list[list[int]] = [[]]
+    for index, word in enumerate(words):
+        if not word.isspace():
+            lines[-1].append(index)
+        elif "\n" in word or "\r" in word:
+            lines.append([])
+    for line in filter(None, lines):
+        line_tags = [tags[index] for index in line] if tags else None
+        yield [words[index] for index in line], line_tags if line_tags and all(line_tags) else None
+
+
+def run_lexicon_job(
+    corpus: Path,
+    texts: Sequence[Path],
+    *,
+    lang: str,
+    kind: str = "auto",
+    tagger: str = "",
+    threshold: float | None = None,
+    text_column: str = "text",
+    run: Runner = map,
+) -> LexiconReport:
+    wanted = check_settings("tag-pmi" if kind == "auto" else kind, threshold)
+    readers = {**READERS, "text": read_passages}
+    collections = [
+        Collection(path, text_column=text_column, readers=readers) for path in (corpus, *texts)
+    ]
+    encoder = Encoder(blank_pipeline(lang), Tagger(tagger) if tagger and wanted.uses_tags else None)
+    batches = run(encoder, batch_documents(_read_all(collections)))
+    with spooled(join_chunks(chunk for chunks in batches for chunk in chunks), run) as quiet_scan:
+        scan = _with_progress(quiet_scan)
+        vocabulary = count_vocabulary(scan)
+        n_words, n_tagged = int(vocabulary.words.counts.sum()), int(vocabulary.tags.counts.sum())
+        settings = wanted
+        notes = [each.describe_passed_over() for each in collections if each.passed_over]
+        if wanted.uses_tags and not n_tagged:
+            settings = check_settings(wanted.kind.replace("tag-", "word-"), threshold)
+            why = (
+                f"{tagger} set no tags"
+                if tagger
+                else "The text has no tags and no --tagger is named"
+            )
+            notes.append(f"{why}, so the kind is {settings.kind}.")
+        elif kind == "auto":
+            notes.append("The text has tags, so the kind is tag-pmi.")
+        if settings.uses_tags and n_tagged < n_words:
+            notes.append(
+                f"{n_words - n_tagged:,} words have no tags. They feed the vectors, and their "
+                "n-grams are chosen by word statistics. Name a --tagger to tag them."
+            )
+        if tagger and not wanted.uses_tags:
+            notes.append(f"The kind {kind} uses no tags, so {tagger} was not run.")
+        lexicon = build_from_scan(scan, vocabulary, settings)
+    return LexiconReport(lexicon, settings.threshold, n_words, notes)
+
+
+def _read_all(collections: Sequence[Collection]) -> Iterator[Document]:
+    for collection in collections:
+        empty = True
+        with collection.progress_bar() as bar:
+            for item in collection:
+                if isinstance(item, Unreadable):
+                    raise NestedNERError(f"Cannot read {item}")
+                empty = False
+                bar.update(collection.bytes_read - bar.n)
+                yield item
+        if empty:
+            raise collection.empty_error()
+
+
+def _with_progress(scan: Scan) -> Scan:
+    return lambda count: tqdm(scan(count), "Counting", unit=" chunks", leave=False, disable=None)

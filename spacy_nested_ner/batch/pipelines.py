@@ -1,0 +1,30 @@
+from pathlib import Path
+
+import spacy
+from spacy.language import Language
+
+from ..errors import NestedNERError
+
+
+def load_pipeline(name: str) -> Language:
+    try:
+        return spacy.load(name)
+    except NestedNERError:
+        raise
+    except (OSError, ValueError, ImportError) as error:
+        if Path(name).exists() or spacy.util.is_package(name):
+            raise NestedNERError(f"Cannot load {name} as a spaCy pipeline: {error}") from error
+        raise NestedNERError(
+            f"There is no spaCy pipeline {name!r}. Give the folder of a trained pipeline or the "
+            "name of an installed one; `python -m spacy download NAME` installs spaCy's own."
+        ) from error
+
+
+def blank_pipeline(lang: str) -> Language:
+    try:
+        return spacy.blank(lang)
+    except ImportError as error:
+        raise NestedNERError(
+            f"Cannot load the tokenizer of language {lang!r}. Give a code that spaCy knows, such "
+            f"as en, or xx for any language. {error}"
+        ) from error
