@@ -1,0 +1,1 @@
+"""What `nested-ner evaluate` does: predict, score by character offsets and draw the errors."""

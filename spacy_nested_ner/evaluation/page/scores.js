@@ -1,0 +1,65 @@
+// The header and the Scores view.
+
+function drawHeader({ model, data, documents, overall, by_nesting, calibration, notes }) {
+  byId("subject").append(`${model} on ${data}: ${plural(documents.scored, "document")}, ${plural(overall.support, "gold mention")}`);
+  const percent = (share) => (100 * share).toFixed(2);
+  const figures = {
+    Precision: overall.predicted ? percent(overall.p) : "-",
+    Recall: overall.support ? percent(overall.r) : "-",
+    F1: overall.support ? percent(overall.f) : "-",
+    "Inner F1": by_nesting.inner.support ? percent(by_nesting.inner.f) : "-",
+    "Calibration error": calibration.ece?.toFixed(3) ?? "-",
+  };
+  for (const [name, value] of Object.entries(figures)) {
+    byId("headline").append(element("div", {}, element("dt", {}, name), element("dd", {}, value)));
+  }
+  byId("notes").append(...notes.map((note) => element("p", {}, note)));
+}
+
+function drawTables(tables) {
+  const drawRow = (cells, i) => element("tr", {}, cells.map((text) => element(i ? "td" : "th", {}, text)));
+  byId("tables").append(element("table", {}, tables.map((rows) => element("tbody", {}, rows.map(drawRow)))));
+}
+
+function drawReliability({ ece, scored, bins }) {
+  const figure = byId("reliability");
+  figure.append(element("h2", {}, "Reliability of the scores"));
+  if (ece === null) {
+    figure.append(element("p", { class: "quiet" }, "No predicted span has a score."));
+    return;
+  }
+  const x = (share) => 42 + 320 * share;
+  const y = (share) => 330 - 320 * share;
+  const line = (x1, y1, x2, y2, attributes = {}) => shape("line", { x1: x(x1), y1: y(y1), x2: x(x2), y2: y(y2), ...attributes });
+  const grid = [0, 0.2, 0.4, 0.6, 0.8, 1].flatMap((tick) => [
+    line(0, tick, 1, tick),
+    line(tick, 0, tick, 1),
+    shape("text", { x: x(tick), y: y(0) + 14 }, tick),
+    shape("text", { x: x(0) - 13, y: y(tick) + 3 }, tick),
+  ]);
+  const drawBin = ({ low, high, count, mean_score, accuracy }) =>
+    shape(
+      "g",
+      {},
+      shape("title", {}, `${plural(count, "mention")}: mean score ${mean_score.toFixed(3)}, share right ${accuracy.toFixed(3)}`),
+      shape("rect", { x: x(low) + 1, y: y(accuracy), width: x(high) - x(low) - 2, height: y(0) - y(accuracy) }),
+      shape("circle", { cx: x(mean_score), cy: y(accuracy), r: 3.5 }),
+      shape("text", { x: x((low + high) / 2), y: y(0) - 6 }, count.toLocaleString("en", { notation: "compact" })),
+    );
+  const caption =
+    `The expected calibration error is ${ece.toFixed(3)} over ${plural(scored, "predicted mention")}. ` +
+    "Each dot is a bin's mean score and its share of right mentions, and the number at its foot counts them. " +
+    "Below the dashed line, the model is too sure of itself.";
+  figure.append(
+    shape(
+      "svg",
+      { viewBox: "0 0 372 366", role: "img", "aria-label": "Reliability plot" },
+      grid,
+      line(0, 0, 1, 1, { class: "ideal" }),
+      bins.filter(({ count }) => count).map(drawBin),
+      shape("text", { x: x(0.5), y: y(0) + 30 }, "Score"),
+      shape("text", { transform: `translate(10 ${y(0.5)}) rotate(-90)` }, "Share right"),
+    ),
+    element("figcaption", { class: "quiet" }, caption),
+  );
+}

@@ -1,0 +1,89 @@
+// Draws a passage's gold or prediction as bars under the text, inner mentions nearest to it.
+// Bars, unlike boxes, can show mentions that cross.
+
+const RUN_LENGTH = 22; // characters, after which a line may wrap inside a mention
+
+function tagOf({ label, score }) {
+  return score === undefined ? label : `${label} ${score.toFixed(2)}`;
+}
+
+// One bar for each mention of one side, in the lane below every shorter bar that it overlaps.
+function layBars(outcomes, side) {
+  const bars = [];
+  outcomes.forEach((outcome, index) => {
+    if (outcome[side]) bars.push({ ...outcome[side], kind: outcome.kind, index, side });
+  });
+  bars.sort((a, b) => a.end - a.start - (b.end - b.start) || a.label.localeCompare(b.label));
+  const lanesTaken = [];
+  for (const bar of bars) {
+    bar.lane = 0;
+    for (let i = bar.start; i < bar.end; i++) bar.lane = Math.max(bar.lane, lanesTaken[i] ?? 0);
+    for (let i = bar.start; i < bar.end; i++) lanesTaken[i] = bar.lane + 1;
+  }
+  return bars;
+}
+
+// The stretches of text that bars cover, as [start, end]. A line wraps only between them.
+function findRuns(characters, bars) {
+  const cover = new Int32Array(characters.length + 1); // how many bars pass over each gap
+  const edges = new Set();
+  for (const { start, end } of bars) {
+    for (let i = start + 1; i < end; i++) cover[i]++;
+    edges.add(start);
+  }
+  const runs = [];
+  for (let start = 0; start < characters.length; ) {
+    let end = start + 1;
+    if (edges.has(start) || cover[start]) {
+      const wraps = (i) => i - start >= RUN_LENGTH * (/\s/.test(characters[i - 1]) ? 1 : 2);
+      while (cover[end] && !wraps(end)) end++;
+      runs.push([start, end]);
+    }
+    start = end;
+  }
+  return runs;
+}
+
+function drawRun(characters, [start, end], allBars, side) {
+  const bars = allBars.filter((bar) => bar.start < end && bar.end > start);
+  const clip = (offset) => Math.min(Math.max(offset, start), end);
+  const edges = new Set([start, end, ...bars.flatMap((bar) => [clip(bar.start), clip(bar.end)])]);
+  const cuts = [...edges].sort((a, b) => a - b);
+  const pieces = cuts.slice(0, -1).map((from, i) => {
+    const over = bars.filter((bar) => bar.side === side && bar.start <= from && bar.end > from);
+    const text = characters.slice(from, cuts[i + 1]).join("").replace(/\s+/g, " ");
+    const outcomes = over.map((bar) => bar.index).join(" ");
+    return element("span", { class: "piece", "data-outcomes": outcomes }, text);
+  });
+  const drawBar = (bar) => {
+    const opens = bar.start >= start;
+    // The other side's bars are there but unseen, so that both sides wrap and line up alike.
+    const classes = ["bar", bar.kind, opens && "opens", bar.end <= end && "closes", bar.side !== side && "other-side"];
+    const [from, to] = [bar.start, bar.end].map((offset) => cuts.indexOf(clip(offset)) + 1);
+    const attributes = {
+      class: classes.filter(Boolean).join(" "),
+      style: `grid-area: ${bar.lane + 2} / ${from} / auto / ${to}`,
+      title: `${KIND_NAMES[bar.kind]}: ${tagOf(bar)}, depth ${bar.depth}`,
+      "data-outcomes": bar.index,
+    };
+    return element("span", attributes, opens ? tagOf(bar) : "");
+  };
+  return element("span", { class: "run" }, pieces, bars.map(drawBar));
+}
+
+// Offsets count code points, as Python's do, so the text comes as an array of them.
+function drawSides(characters, outcomes) {
+  const bars = [...layBars(outcomes, "gold"), ...layBars(outcomes, "predicted")];
+  const runs = findRuns(characters, bars);
+  const drawSide = (side) => {
+    const text = element("div", { class: "text", dir: "auto" });
+    let done = 0;
+    for (const run of runs) {
+      text.append(characters.slice(done, run[0]).join(""), drawRun(characters, run, bars, side));
+      done = run[1];
+    }
+    text.append(characters.slice(done).join(""));
+    return element("div", { "data-side": side }, element("h3", {}, side), text);
+  };
+  return element("div", { class: "sides" }, drawSide("gold"), drawSide("predicted"));
+}
