@@ -1,0 +1,1 @@
+"""Annotated corpora: reading, accounting, splitting and checking."""

@@ -1,0 +1,103 @@
+"""Decide which mentions are gold, and enter each of them in the report exactly once."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+
+from . import limits
+from .options import Options
+from .record import Mention, Record
+from .report import Report
+
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def clean(records: list[Record], options: Options, report: Report) -> list[Record]:
+    """The records that are gold, with their mentions trimmed and sorted, outer ones first."""
+    gold = []
+    for record in records:
+        report.read += len(record.mentions)
+        if not record.skipped and not record.text.strip() and record.doc is None:
+            record.skipped = "no text"
+        if record.skipped:
+            report.skipped_records[record.skipped].append(record.place)
+            for mention in record.mentions:
+                report.dropped[f"record skipped, {record.skipped}"].append(mention.place)
+            continue
+        _check_text(record, report)
+        mentions = _clean_mentions(record, options, report)
+        record.mentions = sorted(mentions, key=lambda mention: (mention.start, -mention.end))
+        _check_nesting(record.mentions)
+        gold.append(record)
+    report.documents += len(gold)
+    return gold
+
+
+def _clean_mentions(record: Record, options: Options, report: Report) -> Iterator[Mention]:
+    seen = set()
+    for mention in record.mentions:
+        mention.label = _SURROGATE.sub("\ufffd", mention.label.strip())
+        if not mention.label:
+            mention.dropped = mention.dropped or "no label"
+        ranges = [] if mention.dropped else _ranges(record.text, mention, options)
+        if options.duplicates == "drop" and ranges:
+            ranges = [piece for piece in ranges if (piece, mention.label) not in seen]
+            seen.update((piece, mention.label) for piece in ranges)
+            mention.dropped = "" if ranges else "duplicate (see --duplicates)"
+        if mention.dropped:
+            report.dropped[mention.dropped].append(mention.place)
+        elif mention.adjusted:
+            report.adjusted[mention.adjusted].append(mention.place)
+        else:
+            report.kept += 1
+        for start, end in ranges:
+            same = (start, end) == (mention.start, mention.end)
+            yield mention if same else replace(mention, start=start, end=end)
+
+
+def _ranges(text: str, mention: Mention, options: Options) -> list[tuple[int, int]]:
+    """The ranges that a mention becomes. Sets its reason if that is not the range it had."""
+    ranges = [(mention.start, mention.end)]
+    if mention.fragments:
+        if options.discontinuous == "drop":
+            mention.dropped = "discontinuous (see --discontinuous)"
+            return []
+        if options.discontinuous == "split":
+            ranges = list(mention.fragments)
+            mention.adjusted = "discontinuous, split into its fragments"
+        else:
+            mention.adjusted = "discontinuous, covered by one span"
+    trimmed = []
+    for start, end in ranges:
+        covered = text[start:end]
+        if stripped := covered.strip():
+            start += len(covered) - len(covered.lstrip())
+            trimmed.append((start, start + len(stripped)))
+    if not trimmed:
+        mention.dropped = "empty or only whitespace"
+    elif trimmed != ranges:
+        mention.adjusted = mention.adjusted or "whitespace trimmed from an edge"
+    return trimmed
+
+
+def _check_text(record: Record, report: Report) -> None:
+    if len(record.text) > limits.TEXT_CHARACTERS:
+        raise record.place.error(
+            f"the text is longer than the limit of {limits.TEXT_CHARACTERS:,} characters. "
+            "Divide it into several documents."
+        )
+    record.id = _SURROGATE.sub("\ufffd", record.id)
+    record.text, count = _SURROGATE.subn("\ufffd", record.text)
+    if count:
+        report.notes["half an emoji, which spaCy cannot store, became U+FFFD"].append(record.place)
+
+
+def _check_nesting(mentions: list[Mention]) -> None:
+    open_ends: list[int] = []
+    for mention in mentions:
+        open_ends = [end for end in open_ends if end > mention.start] + [mention.end]
+        if len(open_ends) > limits.NESTING:
+            raise mention.place.error(
+                f"more mentions overlap here than the limit of {limits.NESTING}. "
+                "Check that these are entities and not candidate spans."
+            )

@@ -1,0 +1,1 @@
+"""One reader for each format. None but `docbin` imports spaCy."""

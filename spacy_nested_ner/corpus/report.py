@@ -1,0 +1,64 @@
+"""The account of a conversion: read = kept + adjusted + dropped."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from .record import Place
+
+PLACES_SHOWN = 3
+
+
+class Tally(defaultdict[str, list[Place]]):
+    """Places, by reason."""
+
+    def __init__(self) -> None:
+        super().__init__(list)
+
+    @property
+    def total(self) -> int:
+        return sum(map(len, self.values()))
+
+    def lines(self, prefix: str, shown: int | None = PLACES_SHOWN) -> Iterator[str]:
+        for reason, places in self.items():
+            yield f"{prefix}{reason}: {len(places):,}"
+            distinct = list(dict.fromkeys(places))
+            yield from (f"      {place}" for place in distinct[:shown])
+            if shown is not None and len(distinct) > shown:
+                yield f"      and {len(distinct) - shown:,} more places"
+
+
+@dataclass
+class Report:
+    """What became of each file, record and mention."""
+
+    documents: int = 0
+    read: int = 0
+    kept: int = 0
+    adjusted: Tally = field(default_factory=Tally)
+    dropped: Tally = field(default_factory=Tally)
+    formats: Tally = field(default_factory=Tally)
+    units: Tally = field(default_factory=Tally)
+    skipped_files: Tally = field(default_factory=Tally)
+    skipped_records: Tally = field(default_factory=Tally)
+    notes: Tally = field(default_factory=Tally)
+
+    def describe(self, shown: int | None = PLACES_SHOWN) -> str:
+        """The account as text, with at most `shown` places for each reason."""
+        lines = [f"Format: {name} ({_files(places)})" for name, places in self.formats.items()]
+        lines += [f"Offsets: {name} ({_files(places)})" for name, places in self.units.items()]
+        lines += self.skipped_files.lines("Files skipped, ", shown)
+        lines.append(f"Documents: {self.documents:,}")
+        lines += self.skipped_records.lines("  records skipped, ", shown)
+        lines.append(
+            f"Mentions: {self.read:,} read = {self.kept:,} kept "
+            f"+ {self.adjusted.total:,} adjusted + {self.dropped.total:,} dropped"
+        )
+        lines += self.adjusted.lines("  adjusted, ", shown)
+        lines += self.dropped.lines("  dropped, ", shown)
+        lines += self.notes.lines("Note, ", shown)
+        return "\n".join(lines)
+
+
+def _files(places: list[Place]) -> str:
+    return places[0].file if len(places) == 1 else f"{len(places):,} files, as {places[0].file}"

@@ -1,0 +1,86 @@
+"""Train, dev and test: found by name, or split off by document."""
+
+import random
+import re
+from collections import defaultdict
+from pathlib import PurePosixPath
+
+from ..errors import NestedNERError
+from .record import PARTS, Record
+from .source import Source
+
+HELD_OUT_SHARE = 0.1
+_PART_NAMES = {
+    "train": {"train", "training", "trainset", "trainingset", "trn"},
+    "dev": {"dev", "devel", "development", "devset", "developset", "testa"}
+    | {"val", "valid", "validation"},
+    "test": {"test", "testing", "testset", "testb", "tst"},
+}
+
+
+def part_named(name: str) -> str | None:
+    """The part that a word of a file's or folder's name stands for."""
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+    return next((part for part in PARTS if words & _PART_NAMES[part]), None)
+
+
+def parts_by_name(sources: list[Source], lists: list[Source]) -> dict[str, str | None]:
+    """Each file's part: by a list such as dev.ids, else by its folder, else by its own name."""
+    listed = {
+        name: part_named(source.path.stem)
+        for source in lists
+        for _, line in source.lines()
+        for name in (line.strip(), PurePosixPath(line.strip()).stem)
+    }
+    # Folders that hold all of the files tell none of them apart.
+    levels = zip(*(source.path.parent.parts for source in sources), strict=False)
+    shared = [len(set(level)) == 1 for level in levels]
+    depth = [*shared, False].index(False)
+    # Among many documents, "blood_test.tsv" is a title and not a part.
+    named = [source for source in sources if part_named(source.path.name) and not source.companion]
+    titles = len(named) * 2 < len(sources) or len(sources) == 1
+    parts = {}
+    for source in sources:
+        names = list(source.path.parent.parts[depth:])
+        exact = source.path.stem.lower() in PARTS and len(sources) > 1
+        if not source.companion and (exact or not titles):
+            names.append(source.path.name)
+        found = (listed.get(source.path.stem), *map(part_named, names))
+        parts[source.name] = next(filter(None, found), None)
+    return parts
+
+
+def split(records: list[Record], seed: int, name: str) -> dict[str, list[Record]]:
+    """All three parts. Records of no part are training data, which the missing parts come from."""
+    parts: dict[str, list[Record]] = {part: [] for part in PARTS}
+    for record in records:
+        parts[record.part or "train"].append(record)
+    if not any(record.mentions for record in parts["train"]):
+        found = " and ".join(part for part in PARTS[1:] if parts[part])
+        raise NestedNERError(
+            f"{name}: no mentions to train on"
+            + (f" beside the {found} data. Add a file or folder named train." if found else ".")
+        )
+    missing = [part for part in PARTS if not parts[part]]
+    documents: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    for record in parts["train"]:
+        documents[record.place.file, record.id].append(record)
+    keys = [key for key, group in documents.items() if any(record.annotated for record in group)]
+    random.Random(seed).shuffle(keys)
+    with_gold = [key for key in keys if any(record.mentions for record in documents[key])]
+    if len(with_gold) <= len(missing):
+        raise NestedNERError(
+            f"{name}: {' and '.join(missing)} cannot be split off, because only {len(with_gold)} "
+            f"of the training documents have mentions and {len(missing) + 1} are needed. "
+            "Annotate more documents, or give files or folders named train, dev and test."
+        )
+    # Each part gets one document with mentions first, so that no score is undefined.
+    part_of = dict(zip(with_gold, ["train", *missing], strict=False))
+    rest = (key for key in keys if key not in part_of)
+    for part in missing:
+        for _ in range(round(len(keys) * HELD_OUT_SHARE) - 1):
+            part_of[next(rest)] = part
+    pool, parts["train"] = parts["train"], []
+    for record in pool:
+        parts[part_of.get((record.place.file, record.id), "train")].append(record)
+    return parts
