@@ -1,0 +1,1 @@
+"""Registered architectures: the torch modules as thinc models."""

@@ -47,3 +47,17 @@ def group_windows(windows: Iterable[Window], *, max_words: int) -> Iterator[list
         group.append(window)
     if group:
         yield group
+
+
+def pack_windows(windows: Iterable[Window], *, max_words: int) -> Iterator[list[Window]]:
+    """Runs of windows, in order, that hold at most `max_words` laid end to end."""
+    group: list[Window] = []
+    words = 0
+    for window in windows:
+        if group and words + window.size > max_words:
+            yield group
+            group, words = [], 0
+        group.append(window)
+        words += window.size
+    if group:
+        yield group

@@ -1,0 +1,1 @@
+"""Around spaCy's training loop: reading corpora, filling in configs, calibrating."""

@@ -1,0 +1,40 @@
+"""Windows for spacy-transformers that no wordpiece falls out of."""
+
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import accumulate
+
+from spacy.tokens import Doc, Span
+
+from .settings import check_at_least
+
+
+def configure_byte_windows_v1(
+    max_bytes: int = 500, overlap: int = 120
+) -> Callable[[Iterable[Doc]], list[list[Span]]]:
+    """A wordpiece holds at least one byte, so a window of 500 bytes fits a limit of 512 pieces.
+
+    Windows of so many tokens give no such bound, and the pieces past the limit are cut off.
+    """
+    check_at_least(0, overlap=overlap)
+    check_at_least(2 * overlap + 1, max_bytes=max_bytes)
+    return partial(_get_spans, max_bytes=max_bytes, overlap=overlap)
+
+
+def _get_spans(docs: Iterable[Doc], *, max_bytes: int, overlap: int) -> list[list[Span]]:
+    return [_windows(doc, max_bytes, overlap) for doc in docs]
+
+
+def _windows(doc: Doc, max_bytes: int, overlap: int) -> list[Span]:
+    sizes = (len(token.text_with_ws.encode("utf-8", "replace")) for token in doc)
+    edges = list(accumulate(sizes, initial=0))
+    windows: list[Span] = []
+    end = 0
+    while end < len(doc):
+        # Go back by the overlap, unless that leaves no room for the next token.
+        earliest = max(edges[end] - overlap, edges[end + 1] - max_bytes)
+        start = min(end, bisect_left(edges, earliest))
+        end = max(end + 1, bisect_right(edges, edges[start] + max_bytes) - 1)
+        windows.append(doc[start:end])
+    return windows

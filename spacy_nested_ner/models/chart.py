@@ -1,0 +1,116 @@
+"""The model's output: span scores for a batch, worked out when a loss or a tree is asked for.
+
+Which spans need a score depends on the question, since training adds the gold to the candidates.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from spacy.tokens import Doc
+from thinc.types import Floats2d
+
+from ..nn.batch import WordBatch
+from ..structures.arrays import Bools, Floats, Ints, ragged_range
+from ..structures.decoding import Proposals, choose, propose
+from ..structures.gold import Gold
+from ..structures.label_sets import class_table
+from ..structures.nesting import Extent
+from ..structures.windows import cut_windows, pack_windows
+from .words import DocWords, join
+
+_WORDS_AT_ONCE = 4096
+
+
+class Prediction(NamedTuple):
+    start: int  # tokens
+    end: int
+    label: int
+    probability: float
+
+
+class Chart:
+    def __init__(self, head: Any, docs: Sequence[Doc], vectors: Sequence[Floats2d]) -> None:
+        self._head, self._shim, self._arrays = head, head.shims[0], vectors
+        self._words = DocWords(docs)
+        self._vectors: Any = None
+        if len(self._words):
+            self._vectors = join(vectors, self._shim.device).requires_grad_()
+
+    # These two are read late, because the gold of this very batch can widen them.
+    @cached_property
+    def _classes(self) -> Bools:
+        return class_table(self._head.attrs["n_labels"], self._head.attrs["label_sets"])
+
+    @cached_property
+    def _reach(self) -> int:
+        return self._head.attrs["reach"](self._head)
+
+    def loss(self, gold: Sequence[Gold]) -> torch.Tensor:
+        """The loss against each Doc's gold, which counts words and not whitespace tokens."""
+        if self._vectors is None:
+            return torch.zeros(())
+        lengths = self._words.lengths
+        batch = self._batch(np.arange(len(self._words)), lengths[lengths > 0])
+        return self._shim.module.loss(batch, Gold.join(gold), self._classes)
+
+    def backprop(self, loss: torch.Tensor) -> list[Floats2d]:
+        if loss.requires_grad:
+            loss.backward()
+        return self._words.gradients(self._vectors, self._arrays, self._head)
+
+    def decode(
+        self, threshold: float | None, fixed: Sequence[Sequence[Extent]] = ()
+    ) -> list[list[Prediction]]:
+        """Each Doc's best tree, around and inside that Doc's `fixed` token spans."""
+        words = self._words
+        found: list[list[Prediction]] = [[] for _ in words.lengths]
+        if self._vectors is None:
+            return found
+        parts = [propose(*scored, self._classes, threshold) for scored in self.scored_spans()]
+        proposals = Proposals(*map(np.concatenate, zip(*parts, strict=True)))
+        in_tokens = proposals._replace(
+            starts=words.tokens[proposals.starts], ends=words.tokens[proposals.ends - 1] + 1
+        )
+        edges = list(pairwise(words.token_edges.tolist()))
+        shifted = [
+            (first + start, first + end)
+            for spans, (first, _) in zip(fixed, edges, strict=False)
+            for start, end in spans
+        ]
+        doc = 0
+        for start, end, label, probability in choose(in_tokens, shifted):
+            while start >= edges[doc][1]:
+                doc += 1
+            first = edges[doc][0]
+            found[doc].append(Prediction(start - first, end - first, label, probability))
+        return found
+
+    @torch.no_grad()
+    def scored_spans(self) -> Iterator[tuple[Ints, Ints, Floats]]:
+        """The candidates' starts, ends and class scores, a bounded part of the batch at a time.
+
+        A span's score depends on its own words and the one either side. So windows that overlap
+        by more than the widest span give just what the whole text would.
+        """
+        head = self._shim.module
+        windows = cut_windows(
+            self._words.lengths.tolist(), size=_WORDS_AT_ONCE, context=self._reach + 1
+        )
+        for group in pack_windows(windows, max_words=_WORDS_AT_ONCE):
+            firsts, stops, own_starts, own_stops = np.array(group).T
+            places, window = ragged_range(firsts, stops)
+            owned = (places >= own_starts[window]) & (places < own_stops[window])
+            starts, ends, encode = head.read(self._batch(places, stops - firsts))
+            starts, ends = starts[owned[starts]], ends[owned[starts]]
+            scores = head.scores(encode, starts, ends, self._classes).cpu().numpy()
+            yield places[starts], places[ends - 1] + 1, scores
+
+    def _batch(self, places: Ints, lengths: Ints) -> WordBatch:
+        rows = torch.as_tensor(self._words.tokens[places], device=self._vectors.device)
+        batch = WordBatch(self._vectors.index_select(0, rows), lengths, self._reach)
+        matches = self._head.attrs["matcher"](self._words.keys[places], batch.text_ends())
+        return batch._replace(matches=matches)

@@ -1,0 +1,74 @@
+"""The one architecture: any encoder under any head."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from spacy.tokens import Doc
+from thinc.api import Model
+from thinc.types import Floats2d
+
+from ..lexicon import Lexicon
+from ..structures.gold import LabelledSpan
+from ..structures.label_sets import shared_spans
+from .chart import Chart
+from .words import TrainingData, sample_width
+
+
+def build_nested_ner_v1(
+    tok2vec: Model[list[Doc], list[Floats2d]], head: Model
+) -> Model[list[Doc], Chart]:
+    # The component reaches the model through these attrs alone, as spaCy does with resize_output.
+    attrs = {
+        "build_from": _build_from,
+        "resize_output": _resize_output,
+        "make_room": _make_room,
+        "is_built": _is_built,
+    }
+    return Model("nested_ner", _forward, layers=[tok2vec, head], attrs=attrs)
+
+
+def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[Chart, Callable]:
+    tok2vec, head = model.layers  # fetched here, because replace_listeners swaps layers
+    # With no words there is nothing to find, and a transformer would fail on the empty batch.
+    skip = not is_train and all(token.is_space for doc in docs for token in doc)
+    vectors, backprop_tok2vec = ([], list) if skip else tok2vec(docs, is_train)
+    chart, backprop_head = head((docs, vectors), is_train)
+
+    def backprop(loss: torch.Tensor) -> Any:
+        # Even with zeros: the last listener to report sets off a shared encoder's update.
+        return backprop_tok2vec(backprop_head(loss))
+
+    return chart, backprop
+
+
+def _build_from(model: Model, docs: list[Doc], lexicon: Lexicon, n_labels: int) -> None:
+    """Size every layer from the training texts, and give it fresh weights."""
+    tok2vec, head = model.layers
+    sample = [Doc(docs[0].vocab, words=["a", "sample", "text"])]
+    for layer in model.walk():
+        if "prepare" in layer.attrs:
+            layer.attrs["prepare"](layer, TrainingData(docs, sample, lexicon, n_labels))
+    head.set_dim("nI", sample_width(tok2vec, sample), force=True)
+    head.initialize()
+
+
+def _is_built(model: Any) -> bool:
+    return model.layers[1].shims[0].is_built
+
+
+def _resize_output(model: Any, n_labels: int) -> None:
+    head = model.layers[1]
+    head.shims[0].module.add_labels(n_labels - head.attrs["n_labels"])
+    head.shims[0].sizes["n_labels"] = head.attrs["n_labels"] = n_labels
+
+
+def _make_room(model: Model, mentions: Iterable[list[LabelledSpan]]) -> int:
+    """Admit the lengths and label sets of each text's mentions. Return the widest span allowed."""
+    head = model.layers[1]
+    label_sets = head.attrs["label_sets"]
+    for spans in mentions:
+        widths = (end - start for start, end, _ in spans)
+        head.attrs["longest_gold"] = max(head.attrs["longest_gold"], max(widths, default=1))
+        label_sets.extend([labels for labels in shared_spans(spans) if labels not in label_sets])
+    return head.attrs["reach"](head)

@@ -1,0 +1,180 @@
+"""The nested_ner component."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from spacy.language import Language
+from spacy.pipeline import TrainablePipe
+from spacy.tokens import Doc
+from spacy.training import Example, validate_examples, validate_get_examples
+from spacy.vocab import Vocab
+from thinc.api import Model, Optimizer, set_dropout_rate
+
+from ..errors import NestedNERError
+from ..lexicon import Lexicon, build_lexicon
+from ..structures.gold import Gold
+from .calibration import Calibration
+from .gold import Unreachable, check_gold_is_under, gold_labels, read_gold
+from .loading import FORMAT_VERSION, explained
+from .writing import Mention, rule_mentions, write_ents, write_mentions
+
+
+class NestedNER(TrainablePipe):
+    """Finds nested entities and writes them to `doc.spans[spans_key]`."""
+
+    def __init__(
+        self, vocab: Vocab, model: Model, name: str, *, scorer: Callable | None, **settings: Any
+    ) -> None:
+        threshold = settings["threshold"]
+        if threshold is not None and not 0 <= threshold <= 1:
+            raise NestedNERError(f"The threshold is {threshold}. It must be from 0 to 1, or null.")
+        self.vocab, self.model, self.name, self.scorer = vocab, model, name, scorer
+        self.cfg = {
+            **settings,
+            "configured": settings,
+            "labels": [],
+            "calibration": list(Calibration()),
+            "format_version": FORMAT_VERSION,
+        }
+        self._already_told: set[str] = set()
+
+    @property
+    def key(self) -> str:
+        return self.cfg["spans_key"]
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(self.cfg["labels"])
+
+    @property
+    def label_data(self) -> list[str]:
+        return list(self.labels)
+
+    def add_label(self, label: str) -> int:
+        """Add a label, also to a trained model. Return 0 if it was there already, else 1."""
+        if not isinstance(label, str) or not label:
+            raise NestedNERError(f"A label must be a string that is not empty, not {label!r}.")
+        if label in self.cfg["labels"]:
+            return 0
+        self.cfg["labels"].append(label)
+        self.vocab.strings.add(label, allow_transient=False)  # type: ignore[call-arg]
+        if self.model.attrs["is_built"](self.model):
+            self.set_output(len(self.labels))
+        return 1
+
+    def initialize(
+        self,
+        get_examples: Callable[[], Iterable[Example]],
+        *,
+        nlp: Language | None = None,
+        labels: list[str] | None = None,
+        lexicon: str | Path | None = None,
+    ) -> None:
+        """Size the model from the examples. Without a lexicon file, build one from their words."""
+        validate_get_examples(get_examples, "NestedNER.initialize")
+        examples = list(get_examples())
+        partial_keys = [self.cfg["unannotated_spans_key"], self.cfg["incorrect_spans_key"]]
+        check_gold_is_under(self.key, examples, ignored=partial_keys)
+        for label in [*(labels or ()), *gold_labels(examples, self.key)]:
+            self.add_label(label)
+        if not self.labels:
+            raise NestedNERError(
+                f'{self.name} has no labels: the examples have no spans in doc.spans["{self.key}"].'
+                " Pass annotated examples to nlp.initialize, or call add_label first."
+            )
+        docs = [example.predicted for example in examples]
+        built = Lexicon.from_disk(lexicon) if lexicon else _lexicon_of(docs)
+        self.model.attrs["build_from"](self.model, docs, built, len(self.labels))
+        self.cfg["calibration"] = list(Calibration())
+        self._already_told.clear()
+        self._gold(examples, "the training data")
+
+    def predict(self, docs: Iterable[Doc]) -> list[list[Mention]]:
+        docs = list(docs)
+        calibration, threshold = Calibration(*self.cfg["calibration"]), self.cfg["threshold"]
+        rules = [rule_mentions(doc, self.cfg["rules_spans_key"]) for doc in docs]
+        trees = self.model.predict(docs).decode(
+            None if threshold is None else calibration.undo(threshold),
+            [[(rule.start, rule.end) for rule in own] for own in rules],
+        )
+        labels = self.cfg["labels"]
+        return [
+            own + [Mention(i, j, labels[label], calibration.apply(p)) for i, j, label, p in tree]
+            for own, tree in zip(rules, trees, strict=True)
+        ]
+
+    def set_annotations(self, docs: Iterable[Doc], scores: Sequence[list[Mention]]) -> None:
+        for doc, mentions in zip(docs, scores, strict=True):
+            write_mentions(doc, self.key, mentions)
+            if self.cfg["set_ents"] != "off":
+                write_ents(doc, mentions, self.cfg["set_ents"])
+
+    def update(
+        self,
+        examples: Iterable[Example],
+        *,
+        drop: float = 0.0,
+        sgd: Optimizer | None = None,
+        losses: dict[str, float] | None = None,
+    ) -> dict[str, float]:
+        losses = {} if losses is None else losses
+        losses.setdefault(self.name, 0.0)
+        examples = list(examples)
+        validate_examples(examples, "NestedNER.update")
+        if not any(len(example.predicted) for example in examples):
+            return losses
+        for label in gold_labels(examples, self.key):
+            self.add_label(label)
+        self.cfg["calibration"] = list(Calibration())  # it was fitted to the old weights
+        set_dropout_rate(self.model, drop)
+        chart, backprop = self.model.begin_update([example.predicted for example in examples])
+        loss, gradient = self.get_loss(examples, chart)
+        backprop(gradient)
+        if sgd:
+            self.finish_update(sgd)
+        losses[self.name] += loss
+        return losses
+
+    def get_loss(self, examples: Iterable[Example], scores: Any) -> tuple[float, Any]:
+        """The loss for the output of `model.begin_update`, and what its callback needs."""
+        loss = scores.loss(self._gold(list(examples), "a training batch"))
+        return loss.item(), loss
+
+    def from_bytes(self, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> "NestedNER":
+        with self._loading(f"the bytes of {self.name}"):
+            return super().from_bytes(bytes_data, exclude=exclude)
+
+    def from_disk(self, path: str | Path, *, exclude: Sequence[str] = ()) -> "NestedNER":
+        with self._loading(str(path)):
+            super().from_disk(path, exclude=exclude)
+            if "cfg" not in exclude and not (Path(path) / "cfg").exists():
+                raise FileNotFoundError(Path(path) / "cfg")  # spaCy passes over this in silence
+        return self
+
+    @contextmanager
+    def _loading(self, source: str) -> Iterator[None]:
+        configured = self.cfg["configured"]
+        with explained(source, self.cfg):
+            yield
+        # A setting that differs from the saved pipeline's config is an override, and it wins.
+        saved = self.cfg["configured"]
+        self.cfg.update({k: value for k, value in configured.items() if value != saved.get(k)})
+        self.cfg["configured"] = configured
+        for label in self.labels:
+            self.vocab.strings.add(label, allow_transient=False)  # type: ignore[call-arg]
+
+    def _gold(self, examples: Sequence[Example], among: str) -> list[Gold]:
+        unreachable = Unreachable()
+        make_room = partial(self.model.attrs["make_room"], self.model)
+        gold = read_gold(examples, self.cfg, make_room, unreachable)
+        unreachable.warn(among, self._already_told)
+        return gold
+
+
+def _lexicon_of(docs: Sequence[Doc]) -> Lexicon:
+    return build_lexicon(
+        lambda: (([token.lower_ for token in doc if not token.is_space], None) for doc in docs)
+    )

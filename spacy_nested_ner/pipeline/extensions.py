@@ -1,0 +1,103 @@
+"""span._.nested_parent, nested_children, nested_depth and nested_score."""
+
+from collections.abc import Iterable
+
+from spacy.tokens import Doc, Span, SpanGroup
+
+from ..structures.nesting import depths, parents
+
+# A stored extension, because those alone survive Doc.from_docs. It is keyed by offsets, so it holds
+# {spans key: {label: score}} for all the mentions on the same tokens.
+_STORE = "nested_scores_by_group"
+_CACHE_ABOVE = 200
+
+
+def register_extensions() -> None:
+    Span.set_extension(_STORE, default=None, force=True)
+    Span.set_extension("nested_score", getter=stored_score, force=True)
+    Span.set_extension("nested_parent", getter=_parent, force=True)
+    Span.set_extension("nested_children", getter=_children, force=True)
+    Span.set_extension("nested_depth", getter=_depth, force=True)
+
+
+def store_scores(doc: Doc, key: str, scored: Iterable[tuple[Span, float]]) -> None:
+    """Replace the scores that are stored for the group `key`."""
+    for place, groups in doc.user_data.items():
+        if isinstance(place, tuple) and place[:2] == ("._.", _STORE) and groups:
+            doc.user_data[place] = {name: own for name, own in groups.items() if name != key}
+    for span, score in scored:
+        place = ("._.", _STORE, span.start_char, span.end_char)
+        groups = doc.user_data[place] = doc.user_data.get(place) or {}
+        groups.setdefault(key, {})[span.label_] = score
+
+
+def stored_score(span: Span, key: str | None = None) -> float | None:
+    scores = _scores_by_group(span)
+    return next(iter(scores.values()), None) if key is None else scores.get(key)
+
+
+def _scores_by_group(span: Span) -> dict[str, float]:
+    groups = span.doc.user_data.get(("._.", _STORE, span.start_char, span.end_char)) or {}
+    return {key: scores[span.label_] for key, scores in groups.items() if span.label_ in scores}
+
+
+class _Tree:
+    def __init__(self, group: SpanGroup) -> None:
+        self.group = group
+        self.keys = [_key(span) for span in group]  # type: ignore[attr-defined]
+        self.places = {key: place for place, key in enumerate(self.keys)}
+        extents = [key[:2] for key in self.keys]
+        self.parents, self.depths = parents(extents), depths(extents)
+        self.children: dict[tuple[int, int], list[int]] = {}
+        for place in sorted(range(len(extents)), key=extents.__getitem__):
+            if (parent := self.parents[place]) is not None:
+                self.children.setdefault(extents[parent], []).append(place)
+
+    def still_has(self, group: SpanGroup, span: Span) -> bool:
+        if group is not self.group or len(group) != len(self.keys) or _key(span) not in self.places:
+            return False
+        place = self.places[_key(span)]
+        relatives = [place, self.parents[place], *self.children.get(self.keys[place][:2], ())]
+        return all(k is None or _key(group[k]) == self.keys[k] for k in relatives)
+
+
+# Without the last large tree, a walk over a long document would take quadratic time.
+_last_large_tree: list[_Tree] = []
+
+
+def _locate(span: Span) -> tuple[_Tree, int] | None:
+    """The tree of the group as it stands now, so that sorting and filtering are followed."""
+    groups = span.doc.spans
+    for key in dict.fromkeys([*_scores_by_group(span), *groups]):
+        if key not in groups:
+            continue
+        group = groups[key]
+        tree = next((old for old in _last_large_tree if old.still_has(group, span)), None)
+        tree = tree or _Tree(group)
+        if _key(span) in tree.places:
+            if len(group) > _CACHE_ABOVE:
+                _last_large_tree[:] = [tree]
+            return tree, tree.places[_key(span)]
+    return None
+
+
+def _key(span: Span) -> tuple[int, int, int]:
+    return span.start, span.end, span.label
+
+
+def _parent(span: Span) -> Span | None:
+    if (found := _locate(span)) is None:
+        return None
+    tree, place = found
+    return None if (parent := tree.parents[place]) is None else tree.group[parent]
+
+
+def _children(span: Span) -> list[Span]:
+    if (found := _locate(span)) is None:
+        return []
+    tree, _ = found
+    return [tree.group[place] for place in tree.children.get((span.start, span.end), ())]
+
+
+def _depth(span: Span) -> int | None:
+    return None if (found := _locate(span)) is None else found[0].depths[found[1]]

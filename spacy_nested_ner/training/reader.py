@@ -1,0 +1,113 @@
+"""A corpus reader that cuts long documents and keeps their gold. spacy.Corpus.v1 would lose it."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc, Span
+from spacy.training import Corpus, Example
+from spacy.training.corpus import walk_corpus
+
+from ..errors import NestedNERError
+
+_SENTENCE_ENDS = frozenset(".!?。！？।؟")
+
+
+def create_corpus_v1(
+    path: Path | None, max_length: int = 0, limit: int = 0, annotators: Sequence[str] = ()
+) -> "PieceCorpus":
+    if path is None:
+        raise NestedNERError("The corpus has no path. Pass --paths.train and --paths.dev.")
+    return PieceCorpus(path, max_length, limit, list(annotators))
+
+
+class PieceCorpus:
+    """Reads .spacy files once, and keeps the Examples.
+
+    max_length: cut longer Docs into pieces of at most this many tokens, between mentions.
+    limit: read only the first so many Docs.
+    annotators: frozen components, such as a tagger, whose predictions the model reads. They run
+        once here, which is far cheaper than `annotating_components` in every epoch.
+    """
+
+    def __init__(self, path: Path, max_length: int, limit: int, annotators: list[str]) -> None:
+        self._docs = Corpus(path, limit=limit)
+        self._max_length, self._annotators = max_length, annotators
+        self._nlp: Language | None = None
+        self._examples: list[Example] = []
+
+    def __call__(self, nlp: Language) -> Iterator[Example]:
+        if nlp is not self._nlp:
+            self._examples, self._nlp = self._read(nlp), nlp
+        return iter(self._examples)
+
+    def _read(self, nlp: Language) -> list[Example]:
+        docs = self._docs.read_docbin(nlp.vocab, walk_corpus(self._docs.path, ".spacy"))  # type: ignore[arg-type]
+        pieces = [piece for doc in docs for piece in cut_doc(doc, self._max_length)]
+        inputs = [_input_for(piece, nlp) for piece in pieces]
+        for name in self._annotators:
+            inputs = list(nlp.get_pipe(name).pipe(inputs))  # type: ignore[attr-defined]
+        return [Example(*pair) for pair in zip(inputs, pieces, strict=True)]
+
+
+def _input_for(gold: Doc, nlp: Language) -> Doc:
+    if gold.has_unknown_spaces:  # there is no raw text to tokenise
+        words, spaces = [token.text for token in gold], [bool(t.whitespace_) for t in gold]
+        return Doc(nlp.vocab, words=words, spaces=spaces)
+    return nlp.make_doc(gold.text)
+
+
+def cut_doc(doc: Doc, max_length: int) -> Iterator[Doc]:
+    """Pieces that together hold all the Doc's text and spans. A mention is never cut."""
+    if not max_length or len(doc) <= max_length:
+        yield doc
+        return
+    columns = doc._get_array_attrs()  # type: ignore[attr-defined]
+    table = doc.to_array(columns)
+    groups = {
+        key: np.array([(s.start, s.end) for s in group], dtype=int).reshape(-1, 2)  # type: ignore[attr-defined]
+        for key, group in doc.spans.items()
+    }
+    fitness = _cut_fitness(doc)
+    start = 0
+    while start < len(doc):
+        end = _next_cut(fitness, start, max_length)
+        piece = doc[start:end].as_doc(array_head=columns, array=table)
+        piece.has_unknown_spaces = doc.has_unknown_spaces
+        for key, extents in groups.items():
+            inside = np.flatnonzero((extents[:, 0] < end) & (extents[:, 1] > start)).tolist()
+            piece.spans[key] = [
+                Span(piece, max(s.start - start, 0), min(s.end, end) - start, s.label)
+                for s in (doc.spans[key][k] for k in inside)
+            ]
+        yield piece
+        start = end
+
+
+def _cut_fitness(doc: Doc) -> np.ndarray:
+    """How good a cut before each token is: 0 inside a mention, up to 4 at a known sentence."""
+    fitness = np.ones(len(doc) + 1, dtype=int)
+    for token in doc[1:]:
+        before = doc[token.i - 1]
+        if token.is_sent_start:
+            fitness[token.i] = 4
+        elif before.text in _SENTENCE_ENDS and (before.whitespace_ or not before.is_ascii):
+            fitness[token.i] = 3
+        elif before.is_space or before.whitespace_:
+            fitness[token.i] = 2 + ("\n" in before.text)
+    # A stretch that is marked as unannotated is no mention, and may be cut.
+    groups = [group for key, group in doc.spans.items() if key != "unannotated"]
+    for span in (span for group in [doc.ents, *groups] for span in group):  # type: ignore[attr-defined]
+        fitness[span.start + 1 : span.end] = 0
+    return fitness
+
+
+def _next_cut(fitness: np.ndarray, start: int, max_length: int) -> int:
+    last = start + max_length
+    if last >= len(fitness) - 1:
+        return len(fitness) - 1
+    backwards = fitness[last : start + max_length // 4 : -1]
+    if backwards.any():
+        return last - int(backwards.argmax())
+    return last + int((fitness[last:] > 0).argmax())
