@@ -1,23 +1,31 @@
 from pathlib import Path
+from typing import Annotated
 
-from ..corpus.docs import blank_pipeline, make_doc, write_docs
+import typer
+
 from ..corpus.options import Options
-from ..corpus.reading import read_records
-from ..corpus.report import Report
-from ..corpus.splitting import split
+from ._reading import Input, Lang, Verbose, with_reading_flags
 
 
-def main(input_path: Path, output_dir: Path, lang: str = "xx", seed: int = 0) -> None:
+@with_reading_flags
+def main(
+    input_path: Input,
+    output_dir: Annotated[Path, typer.Argument(help="The folder for the three files.")],
+    *,
+    lang: Lang = "xx",
+    seed: Annotated[int, typer.Option(help="Chooses the documents of a missing part.")] = 0,
+    verbose: Verbose = False,
+    options: Options,
+) -> None:
     """Convert annotations to train.spacy, dev.spacy and test.spacy."""
-    report = Report()
-    parts = split(read_records(input_path, Options(), report), seed, str(input_path))
-    nlp = blank_pipeline(lang)
-    write_docs(
-        {
-            output_dir / f"{part}.spacy": (make_doc(record, nlp, report) for record in records)
-            for part, records in parts.items()
-        }
-    )
-    print(report.describe())
+    from ..corpus.converting import prepare
+
+    parts, report = prepare(input_path, output_dir, lang, seed, options)
+    typer.echo(report.describe(verbose))
     for part, records in parts.items():
-        print(part, len(records), sum(len(record.mentions) for record in records))
+        mentions = sum(len(record.mentions) for record in records)
+        split_off = part != "train" and records[0].part != part
+        typer.echo(
+            f"Wrote {output_dir / part}.spacy: {len(records):,} documents, {mentions:,} mentions"
+            + f" (split off the training data with seed {seed})" * split_off
+        )

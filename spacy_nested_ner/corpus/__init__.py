@@ -1,1 +1,4 @@
-"""Annotated corpora: reading, accounting, splitting and checking."""
+"""Annotated corpora: reading, accounting, splitting and checking.
+
+Importing this package does not import spaCy. `converting.read_docs` is the way in.
+"""

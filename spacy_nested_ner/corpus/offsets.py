@@ -40,7 +40,8 @@ class Unit(NamedTuple):
         if len(bases) > 1 or len(line_ends) > 1 or words - bases - line_ends - {"bom"}:
             raise NestedNERError(
                 f"--offsets {name} is not known. Give one of {', '.join(_WIDTHS)}, and after a "
-                f"comma {' or '.join(_LINE_ENDS)}, or bom, if they apply."
+                f"comma {' or '.join(_LINE_ENDS)}, or bom, if they apply. Formats that count "
+                "tokens take end-exclusive or end-inclusive."
             )
         return cls(min(bases, default="code-points"), min(line_ends, default=""), "bom" in words)
 

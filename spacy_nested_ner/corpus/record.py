@@ -54,6 +54,7 @@ class Record:
     annotated: bool = True  # false if nobody has said whether the text has entities
     annotator: str | None = None  # set where one text may come in several versions
     skipped: str = ""  # why the record is not gold
-    rejected: bool = False  # the annotator rejected, ignored or cancelled it
+    rejected: str = ""  # how the annotator turned it down
+    curated: bool = False  # the agreed version, which goes before those of single annotators
     part: str | None = None  # one of PARTS
     doc: Any = field(default=None, repr=False)  # the Doc itself, if the input was one

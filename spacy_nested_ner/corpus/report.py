@@ -19,7 +19,8 @@ class Tally(defaultdict[str, list[Place]]):
     def total(self) -> int:
         return sum(map(len, self.values()))
 
-    def lines(self, prefix: str, shown: int | None = PLACES_SHOWN) -> Iterator[str]:
+    def lines(self, prefix: str, verbose: bool) -> Iterator[str]:
+        shown = None if verbose else PLACES_SHOWN
         for reason, places in self.items():
             yield f"{prefix}{reason}: {len(places):,}"
             distinct = list(dict.fromkeys(places))
@@ -43,20 +44,20 @@ class Report:
     skipped_records: Tally = field(default_factory=Tally)
     notes: Tally = field(default_factory=Tally)
 
-    def describe(self, shown: int | None = PLACES_SHOWN) -> str:
-        """The account as text, with at most `shown` places for each reason."""
+    def describe(self, verbose: bool = False) -> str:
+        """The account as text, with the first few places for each reason, or all."""
         lines = [f"Format: {name} ({_files(places)})" for name, places in self.formats.items()]
         lines += [f"Offsets: {name} ({_files(places)})" for name, places in self.units.items()]
-        lines += self.skipped_files.lines("Files skipped, ", shown)
+        lines += self.skipped_files.lines("Files skipped, ", verbose)
         lines.append(f"Documents: {self.documents:,}")
-        lines += self.skipped_records.lines("  records skipped, ", shown)
+        lines += self.skipped_records.lines("  records skipped, ", verbose)
         lines.append(
             f"Mentions: {self.read:,} read = {self.kept:,} kept "
             f"+ {self.adjusted.total:,} adjusted + {self.dropped.total:,} dropped"
         )
-        lines += self.adjusted.lines("  adjusted, ", shown)
-        lines += self.dropped.lines("  dropped, ", shown)
-        lines += self.notes.lines("Note, ", shown)
+        lines += self.adjusted.lines("  adjusted, ", verbose)
+        lines += self.dropped.lines("  dropped, ", verbose)
+        lines += self.notes.lines("Note, ", verbose)
         return "\n".join(lines)
 
 

@@ -1,6 +1,5 @@
 """One input file, wherever it lies, and its text."""
 
-import codecs
 import json
 import re
 from collections.abc import Callable, Iterator
@@ -12,7 +11,6 @@ from .record import Place
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b]")
 _LINE_END = re.compile(r"\r*\n|\r")
-_BOMS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _NOT_WESTERN = re.compile(rb"[\xc0-\xff]{5}|[\x80-\xff]{8}")
 
 
@@ -35,10 +33,6 @@ class Source:
     @cached_property
     def data(self) -> bytes:
         return self.load()
-
-    @property
-    def has_bom(self) -> bool:
-        return self.data.startswith(_BOMS)
 
     @cached_property
     def text(self) -> str:

@@ -1,0 +1,87 @@
+"""Any annotated input as Docs: in memory, in one file, or in train, dev and test files."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+from spacy.language import Language
+from spacy.tokens import Doc
+
+from ..errors import NestedNERError, NestedNERWarning
+from .docs import blank_pipeline, make_doc, write_docs
+from .options import Options
+from .reading import read_records
+from .record import Record
+from .report import Report
+from .splitting import split
+
+
+def read_docs(
+    path: Path, nlp: Language, options: Options | None = None, *, part: str | None = None
+) -> tuple[list[Doc], Report]:
+    """The Docs of a file, folder or archive, and the account of reading them.
+
+    Gold is in `doc.spans["sc"]`, which an unannotated Doc lacks, and the id in
+    `doc.user_data["id"]`. Only the tokenizer and the vocabulary of `nlp` are used. With `part`,
+    an input that has that part gives only its Docs; the report still covers the whole input.
+    """
+    report = Report()
+    records = read_records(path, options or Options(), report)
+    records = [record for record in records if part and record.part == part] or records
+    return [make_doc(record, nlp, report) for record in records], report
+
+
+def convert(
+    input_path: str | os.PathLike[str],
+    output_path: str | os.PathLike[str] | None = None,
+    *,
+    lang: str = "xx",
+    **options: Any,
+) -> list[Doc]:
+    """Read annotations as Docs and, with `output_path`, also write them to a .spacy file.
+
+    `options` are the flags of `nested-ner convert`. If anything was skipped, adjusted or
+    dropped, a NestedNERWarning gives the account. Bad input raises NestedNERError.
+    """
+    output = None if output_path is None else Path(output_path)
+    docs, report = convert_file(Path(input_path), output, lang, Options(**options))
+    if report.kept < report.read or report.skipped_records or report.skipped_files:
+        warnings.warn(report.describe(), NestedNERWarning, stacklevel=2)
+    return docs
+
+
+def convert_file(
+    path: Path, output: Path | None, lang: str, options: Options
+) -> tuple[list[Doc], Report]:
+    if output and (output.suffix != ".spacy" or output.is_dir()):
+        raise NestedNERError(f"{output}: the output must be a file whose name ends in .spacy.")
+    if output and output.resolve() == path.resolve():
+        raise NestedNERError(f"{output}: the output would replace the input. Name another file.")
+    docs, report = read_docs(path, blank_pipeline(lang), options)
+    if output:
+        write_docs({output: docs})
+    return docs, report
+
+
+def prepare(
+    path: Path, folder: Path, lang: str, seed: int, options: Options
+) -> tuple[dict[str, list[Record]], Report]:
+    """Write train.spacy, dev.spacy and test.spacy into `folder`."""
+    nlp, report = blank_pipeline(lang), Report()
+    parts = split(read_records(path, options, report), seed, str(path))
+    outputs = {(folder / f"{part}.spacy"): records for part, records in parts.items()}
+    inputs = {Path(place.file).resolve() for places in report.formats.values() for place in places}
+    for output in outputs:
+        if output.resolve() in inputs:
+            raise NestedNERError(
+                f"{output}: the output would replace this input file. "
+                f"Move your files out of {folder}, or name another folder for the output."
+            )
+    write_docs(
+        {
+            output: (make_doc(record, nlp, report) for record in records)
+            for output, records in outputs.items()
+        }
+    )
+    return parts, report

@@ -1,0 +1,25 @@
+"""Tell the JSON formats apart by their records."""
+
+from ..options import Options
+from ..record import Record
+from ..report import Report
+from ..source import Source
+from . import json_characters, json_tokens, label_studio
+from .json_values import read_items
+
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonlines")
+
+
+def matches(source: Source) -> bool:
+    start = "".join(source.text.lstrip()[:200].split())
+    return source.suffix in SUFFIXES or start.startswith(('{"', "[{", "[[", '["'))
+
+
+def read(source: Source, options: Options, report: Report) -> tuple[str, list[Record]]:
+    """The format's name and the records, which are none if this JSON holds no annotations."""
+    items = read_items(source)
+    for reader in label_studio, json_tokens, json_characters:
+        name = next(filter(None, (reader.name_of(item.value) for item in items)), None)
+        if name and not (reader is json_tokens and json_tokens.counts_characters(items)):
+            return name, reader.read(items, options, report)
+    return "JSON", []

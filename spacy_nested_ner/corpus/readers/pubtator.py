@@ -1,0 +1,73 @@
+"""PubTator: "ID|t|title", "ID|a|abstract", then a line for each mention or relation."""
+
+import re
+
+from ..offsets import to_code_points
+from ..options import Options
+from ..record import Mention, Place, Record
+from ..report import Report
+from ..source import Source
+
+_TITLE = re.compile(r"^[ \t]*[^\s|]+\|t\|", re.IGNORECASE | re.MULTILINE)
+_PASSAGE = re.compile(r"([^\s|]+)\|([A-Za-z_]\w{0,30})\|(.*)", re.DOTALL)
+_MENTION = re.compile(r"(\S+)[ \t]+(\d{1,12})[ \t]+(\d{1,12})[ \t](.*)", re.DOTALL)
+_RELATION = re.compile(r"(\S+)[ \t]+[^\s\d]\S*[ \t]+\S.*", re.DOTALL)
+_CUT_OFF = "the line is cut off or damaged. A mention is ID, start, end, text and type, with tabs."
+
+
+def matches(source: Source) -> bool:
+    return bool(_TITLE.search(source.text, 0, 2000))
+
+
+def read(source: Source, options: Options, report: Report) -> list[Record]:
+    records: list[Record] = []
+    last = ""
+    for number, line in source.lines():
+        place, line = source.at(number), line.lstrip()
+        if not line or (line.startswith("#") and not _PASSAGE.fullmatch(line)):
+            continue
+        last = line
+        match = _PASSAGE.fullmatch(line) or _MENTION.fullmatch(line) or _RELATION.fullmatch(line)
+        if not match:
+            raise place.error(_CUT_OFF)
+        if match.re is _PASSAGE and match[2].lower() == "t":
+            records.append(Record(match[1], match[3], [], place))
+        elif not records or records[-1].id != match[1]:
+            raise place.error(
+                f"this line of document {match[1][:60]} does not follow its title line, "
+                f"'{match[1][:60]}|t|...'. Restore that line, or join a text that was wrapped."
+            )
+        elif match.re is _PASSAGE:
+            records[-1].text += f" {match[3]}" if match[3] else ""
+        elif match.re is _MENTION:
+            records[-1].mentions.append(_mention(int(match[2]), int(match[3]), match[4], place))
+    if records and not source.text.endswith(("\n", "\r")) and _is_cut_off(last, records):
+        raise source.at_offset(len(source.text)).error(
+            "the file is cut off in this line. Copy it again or, if it is whole, end the line."
+        )
+    return to_code_points(records, options, report)
+
+
+def _mention(start: int, end: int, rest: str, place: Place) -> Mention:
+    if "\t" in rest.strip():
+        surface, label = rest.split("\t")[:2]
+    else:
+        # With spaces for tabs, only the offsets tell where the text ends.
+        words = rest.split()
+        count = len(rest.lstrip()[: end - start].split())
+        surface, label = " ".join(words[:count]), "".join(words[count : count + 1])
+    if not label.strip():
+        raise place.error(_CUT_OFF)
+    return Mention(start, end, label, place, surface=surface)
+
+
+def _is_cut_off(last_line: str, records: list[Record]) -> bool:
+    if _PASSAGE.fullmatch(last_line):
+        return not last_line.rstrip().endswith((".", "?", "!", "|", ")", "]", '"'))
+    labels = [mention.label for record in records for mention in record.mentions]
+    return (
+        bool(labels)
+        and last_line.endswith(labels[-1])
+        and labels.count(labels[-1]) == 1
+        and any(label.startswith(labels[-1]) for label in labels[:-1])
+    )
