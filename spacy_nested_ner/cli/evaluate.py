@@ -2,24 +2,19 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-import spacy
 import typer
 
-from ..batch.pipelines import load_pipeline
-from ..corpus.docs import make_doc
 from ..corpus.options import Options
-from ..corpus.reading import read_records
-from ..corpus.report import Report
 from ..errors import NestedNERError
-from ..evaluation.parts import ALL, select_part
-from ..evaluation.run import evaluate
-from ..evaluation.tables import format_report
 from ..files import whole_file
+from ._reading import Verbose, with_reading_flags
 
 
+@with_reading_flags
 def main(
     model: Annotated[str, typer.Argument(help="A pipeline that writes spans: a folder or a name.")],
     data: Annotated[Path, typer.Argument(help="Gold annotations, in any format of `convert`.")],
+    *,
     output: Annotated[Path | None, typer.Option(help="Write the figures here, as JSON.")] = None,
     html: Annotated[Path | None, typer.Option(help="Write a page of the errors here.")] = None,
     spans_key: Annotated[
@@ -31,25 +26,18 @@ def main(
         typer.Option(help="train, dev, test or all. Default: test, else dev, else all."),
     ] = None,
     gpu_id: Annotated[int, typer.Option(help="The GPU to use, or -1 for the CPU.")] = -1,
+    verbose: Verbose = False,
+    options: Options,
 ) -> None:
     """Score a pipeline on annotated data, overall and by label, depth, nesting and length."""
-    _check_targets([path for path in (output, html) if path], data)
-    if gpu_id >= 0:
-        try:
-            spacy.require_gpu(gpu_id)
-        except (ValueError, RuntimeError) as error:
-            raise NestedNERError(f"--gpu-id {gpu_id}: {error}. Use -1 for the CPU.") from error
-    account = Report()
-    records, part = select_part(read_records(data, Options(), account), part)
-    nlp = load_pipeline(model)
-    docs = [make_doc(record, nlp, account) for record in records]
-    print(account.describe())
-    # The readers have bounded the length already, and a user has no flag for spaCy's limit.
-    nlp.max_length = max([nlp.max_length, *(len(record.text) for record in records)])
-    name = str(data) if part == ALL else f"{data} ({part} part)"
-    evaluation = evaluate(nlp, docs, model=model, data=name, spans_key=spans_key)
+    from ..evaluation.job import evaluate_files
+    from ..evaluation.tables import format_report
 
-    print(f"\nScores of {model} on {name}\n{format_report(evaluation.report)}")
+    _check_targets([path for path in (output, html) if path], data)
+    evaluation, account = evaluate_files(
+        model, data, options, part=part, spans_key=spans_key, gpu_id=gpu_id
+    )
+    print(f"Read {data}\n{account.describe(verbose)}\n\n{format_report(evaluation.report)}")
     for note in evaluation.report["notes"]:
         print(f"\nWarning: {note}")
     if output:

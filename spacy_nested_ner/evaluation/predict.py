@@ -9,19 +9,6 @@ from ..corpus.record import SPANS_KEY
 from ..errors import NestedNERError
 from .comparison import Comparison, Mention
 
-# In order of preference, for a pipeline that has several.
-SPAN_FACTORIES = ("nested_ner", "spacy_nested_ner", "spancat", "spancat_singlelabel")
-
-
-def find_spans_key(nlp: Language) -> str:
-    for factory in SPAN_FACTORIES:
-        for name, pipe in nlp.pipeline:
-            if nlp.get_pipe_meta(name).factory == factory:
-                # What the component loaded from disk wins over its config.
-                settings = {**nlp.get_pipe_config(name), **getattr(pipe, "cfg", {})}
-                return settings["spans_key"]
-    return SPANS_KEY
-
 
 def compare(
     nlp: Language, named_docs: Iterable[tuple[str, Doc]], spans_key: str

@@ -9,11 +9,12 @@ from spacy.language import Language
 from spacy.tokens import Doc
 from tqdm import tqdm
 
+from ..batch.mentions import find_spans_key
 from ..corpus.record import SPANS_KEY
 from ..errors import NestedNERError
 from .comparison import Comparison
 from .outcomes import Outcome, find_outcomes
-from .predict import compare, find_spans_key
+from .predict import compare
 from .report import build_report
 from .webpage import render_page
 

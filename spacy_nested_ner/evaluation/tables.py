@@ -40,7 +40,8 @@ def format_report(report: dict[str, Any]) -> str:
     ece = report["calibration"]["ece"]
     calibration = "not measured, as no predicted span has a score" if ece is None else f"{ece:.3f}"
     return (
-        f"{text}\nDocuments: {report['documents']['scored']:,}\nErrors: {', '.join(errors)}\n"
+        f"Scores of {report['model']} on {report['data']}\n{text}\n"
+        f"Documents scored: {report['documents']['scored']:,}\nErrors: {', '.join(errors)}\n"
         f"Expected calibration error: {calibration}"
     )
 

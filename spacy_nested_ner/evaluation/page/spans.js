@@ -1,7 +1,7 @@
 // Draws a passage's gold or prediction as bars under the text, inner mentions nearest to it.
 // Bars, unlike boxes, can show mentions that cross.
 
-const RUN_LENGTH = 22; // characters, after which a line may wrap inside a mention
+const LONG_RUN = 30; // characters, after which a line may wrap where there is no space
 
 function tagOf({ label, score }) {
   return score === undefined ? label : `${label} ${score.toFixed(2)}`;
@@ -25,18 +25,19 @@ function layBars(outcomes, side) {
 
 // The stretches of text that bars cover, as [start, end]. A line wraps only between them.
 function findRuns(characters, bars) {
-  const cover = new Int32Array(characters.length + 1); // how many bars pass over each gap
-  const edges = new Set();
-  for (const { start, end } of bars) {
-    for (let i = start + 1; i < end; i++) cover[i]++;
-    edges.add(start);
+  const covered = new Uint8Array(characters.length + 1); // gaps that a bar passes over
+  const underTag = new Uint8Array(characters.length + 1); // gaps where a wrap would cramp a tag
+  const starts = new Set(bars.map((bar) => bar.start));
+  for (const bar of bars) {
+    covered.fill(1, bar.start + 1, bar.end);
+    underTag.fill(1, bar.start + 1, Math.min(bar.end, bar.start + tagOf(bar).length));
   }
   const runs = [];
   for (let start = 0; start < characters.length; ) {
     let end = start + 1;
-    if (edges.has(start) || cover[start]) {
-      const wraps = (i) => i - start >= RUN_LENGTH * (/\s/.test(characters[i - 1]) ? 1 : 2);
-      while (cover[end] && !wraps(end)) end++;
+    if (starts.has(start) || covered[start]) {
+      const wraps = (i) => i - start >= LONG_RUN || (!underTag[i] && /\s/.test(characters[i - 1]));
+      while (covered[end] && !wraps(end)) end++;
       runs.push([start, end]);
     }
     start = end;

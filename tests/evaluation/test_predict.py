@@ -1,0 +1,62 @@
+import pytest
+import spacy
+from spacy.tokens import Doc, Span
+
+from spacy_nested_ner.errors import NestedNERError
+from spacy_nested_ner.evaluation.run import evaluate
+
+
+def gold_doc(nlp, words, *spans):
+    doc = Doc(nlp.vocab, words=words)
+    doc.spans["sc"] = [Span(doc, *span) for span in spans]
+    return doc
+
+
+def report_of(nlp, *docs, **settings):
+    return evaluate(nlp, docs, model="model", data="gold.spacy", **settings).report
+
+
+def test_the_pipeline_sees_raw_text_only(ruler):
+    # On these tokens the ruler would find nothing, and it would keep no gold if it did not add it.
+    doc = gold_doc(ruler, ["Bank of Japan", "staff"], (0, 1, "ORG"), (1, 2, "GROUP"))
+    overall = report_of(ruler, doc)["overall"]
+    assert (overall["correct"], overall["predicted"], overall["support"]) == (1, 2, 2)
+
+
+def test_an_unannotated_doc_is_left_out_but_an_empty_group_counts(ruler):
+    docs = [gold_doc(ruler, ["Japan"], (0, 1, "LOC")), gold_doc(ruler, ["Japan"])]
+    report = report_of(ruler, *docs, ruler.make_doc("Japan"))
+    assert report["documents"] == {"scored": 2, "unannotated": 1}
+    assert report["overall"]["p"] == 0.5
+    assert "1 of 3 documents" in report["notes"][0]
+    with pytest.raises(NestedNERError, match=r"gold\.spacy has nothing to evaluate on"):
+        report_of(ruler, ruler.make_doc("Japan"))
+
+
+def test_spancat_gives_its_key_and_its_scores():
+    nlp = spacy.blank("xx")
+    config = {"spans_key": "mine", "threshold": 0.0}
+    nlp.add_pipe("spancat", name="renamed", config=config).add_label("LOC")
+    nlp.initialize()
+    report = report_of(nlp, gold_doc(nlp, ["in", "Japan"], (1, 2, "LOC")))
+    assert report["spans_key"] == "mine"
+    assert report["overall"]["r"] == 1
+    assert report["calibration"]["scored"] == report["overall"]["predicted"] == 3
+
+
+@pytest.mark.parametrize(
+    ("factory", "cure"),
+    [("span_ruler", "wrote 'ruler': choose one with --spans-key"), ("entity_ruler", "doc.ents")],
+)
+def test_a_key_that_the_pipeline_never_writes_is_an_error(factory, cure):
+    nlp = spacy.blank("xx")
+    nlp.add_pipe(factory).add_patterns([{"label": "LOC", "pattern": "Japan"}])
+    with pytest.raises(NestedNERError, match=cure):
+        report_of(nlp, gold_doc(nlp, ["Japan"], (0, 1, "LOC")))
+
+
+def test_a_tokenizer_that_changes_the_text_is_an_error():
+    nlp = spacy.blank("xx")
+    nlp.tokenizer = lambda text: Doc(nlp.vocab, words=text.split())
+    with pytest.raises(NestedNERError, match="changed the text of 1"):
+        report_of(nlp, gold_doc(nlp, ["in", " ", "Japan"], (2, 3, "LOC")))

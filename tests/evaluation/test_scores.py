@@ -1,0 +1,140 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from spacy_nested_ner.evaluation.tables import format_report
+
+
+def counts(scores):
+    return scores["correct"], scores["predicted"], scores["support"]
+
+
+def test_a_worked_example(evaluate_marked):
+    report = evaluate_marked(
+        ("[ORG [ORG Bank of [LOC Italy]] Museum]", "[ORG Bank of [LOC Italy] Museum]"),
+        ("[PER Ada Lovelace] left [LOC Paris]", "[PER Ada] Lovelace left [PER Paris]"),
+    ).report
+    assert report["overall"] == pytest.approx(
+        {"p": 2 / 4, "r": 2 / 5, "f": 4 / 9, "support": 5, "predicted": 4, "correct": 2}
+    )
+    assert counts(report["unlabelled"]) == (3, 4, 5)
+    expected = {
+        "by_label": {"LOC": (1, 1, 2), "ORG": (1, 1, 2), "PER": (0, 2, 1)},
+        "by_nesting": {"outer": (1, 3, 3), "inner": (1, 1, 2)},
+        # Italy is found, but at depth 1 and not 2.
+        "by_depth": {"0": (1, 3, 3), "1": (0, 1, 1), "2": (0, 0, 1)},
+        "by_length": {"1": (1, 3, 2), "2": (0, 0, 1), "3": (0, 0, 1), "4": (1, 1, 1)},
+    }
+    for key, groups in expected.items():
+        assert {name: counts(scores) for name, scores in report[key].items()} == groups
+    assert report["errors"] == {"missed": 1, "spurious": 0, "wrong_label": 1, "wrong_boundary": 1}
+    assert report["notes"] == []
+
+
+def test_a_prediction_off_the_gold_tokens_counts_against_precision(evaluate_marked):
+    report = evaluate_marked(("[A one] twothree", "[A one] [A two]three")).report
+    assert counts(report["overall"]) == (1, 2, 1)
+    assert counts(report["by_length"]["1"]) == (1, 2, 1)
+
+
+def test_a_repeated_mention_counts_once_and_two_labels_are_siblings(evaluate_marked):
+    report = evaluate_marked(("[A [A [B x]]]", "[A:0.2 [A:0.9 [A:0.4 x]]]")).report
+    assert counts(report["overall"]) == (1, 1, 2)
+    assert counts(report["unlabelled"]) == (1, 1, 1)
+    assert counts(report["by_nesting"]["inner"]) == (0, 0, 0)
+    assert report["calibration"]["ece"] == pytest.approx(0.1)
+
+
+@pytest.mark.parametrize(
+    ("length", "band"), [(4, "4"), (5, "5-8"), (8, "5-8"), (9, "9-16"), (16, "9-16"), (17, "17+")]
+)
+def test_length_bands(evaluate_marked, length, band):
+    marked = f"a [A {'  '.join(['word'] * length)}] b"
+    assert list(evaluate_marked((marked, marked)).report["by_length"]) == [band]
+
+
+MENTIONS = st.sets(
+    st.tuples(st.integers(0, 7), st.integers(1, 8), st.sampled_from("AB")).filter(
+        lambda mention: mention[0] < mention[1]
+    ),
+    max_size=7,
+)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(MENTIONS, MENTIONS)
+def test_against_set_arithmetic(evaluate_spans, gold, predicted):
+    def inner(side):
+        return {
+            m for m in side if any(o[0] <= m[0] and m[1] <= o[1] for o in side if o[:2] != m[:2])
+        }
+
+    def expected(gold, predicted):
+        return len(gold & predicted), len(predicted), len(gold)
+
+    sides = ([(*mention, None) for mention in side] for side in (gold, predicted))
+    evaluation = evaluate_spans([("abcdefgh", *sides)])
+    report = evaluation.report
+    assert counts(report["overall"]) == expected(gold, predicted)
+    assert counts(report["by_nesting"]["inner"]) == expected(inner(gold), inner(predicted))
+    for key in "by_label", "by_depth", "by_nesting", "by_length":
+        assert sum(scores["support"] for scores in report[key].values()) == len(gold)
+        assert sum(scores["predicted"] for scores in report[key].values()) == len(predicted)
+
+    outcomes = evaluation.outcomes[0]
+    assert sorted(outcome.gold for outcome in outcomes if outcome.gold) == sorted(gold)
+    assert sorted(guess for _, _, guess in outcomes if guess) == sorted(predicted)
+
+    def kind_of_pair(a, b):
+        if a[:2] == b[:2]:
+            return "correct" if a == b else "wrong_label"
+        return "wrong_boundary" if a.label == b.label and a[0] < b[1] and b[0] < a[1] else None
+
+    assert all(kind == kind_of_pair(a, b) for kind, a, b in outcomes if a and b)
+    missed = [target for kind, target, _ in outcomes if kind == "missed"]
+    spurious = [guess for kind, _, guess in outcomes if kind == "spurious"]
+    assert not any(kind_of_pair(a, b) for a in missed for b in spurious)
+
+
+def test_a_wrong_boundary_pairs_with_the_closest_gold(evaluate_marked):
+    outcomes = evaluate_marked(("[A a [A b c d] e f g]", "a b [A c d] e f g")).outcomes[0]
+    assert [(kind, gold[:2]) for kind, gold, _ in outcomes] == [
+        ("missed", (0, 13)),
+        ("wrong_boundary", (2, 7)),
+    ]
+
+
+def test_calibration_by_hand(evaluate_marked):
+    gold = "[A a] [A b] c [A d] e [A f]"
+    guess = "[A:1.0 a] [A:0.9 b] [A:0.95 c] [A:0.5 d] [A:0.0 e] f"
+    calibration = evaluate_marked((gold, guess)).report["calibration"]
+    assert calibration["ece"] == pytest.approx(3 / 5 * (0.95 - 2 / 3) + 1 / 5 * 0.5)
+    assert [entry["count"] for entry in calibration["bins"]] == [1, 0, 0, 0, 0, 1, 0, 0, 0, 3]
+    assert calibration["bins"][9] == pytest.approx(
+        {"low": 0.9, "high": 1, "count": 3, "mean_score": 0.95, "accuracy": 2 / 3}
+    )
+
+
+@pytest.mark.parametrize("unusable", ["[A:0.5 a] [A b]", "[A:7 a] [A:0.5 b]", "[A a] [A b]"])
+def test_unusable_scores_are_left_out_and_reported(evaluate_marked, unusable):
+    report = evaluate_marked(("[A a] b", unusable), ("[A c]", "[A:0.75 c]")).report
+    assert report["calibration"]["ece"] == 0.25
+    assert "only 1 of 3 predicted" in report["notes"][0]
+
+
+@pytest.mark.parametrize(
+    ("guess", "advice"),
+    [("a b", "no spans at all"), ("[B a] b", "'B', but the data has 'A'"), ("a [A b]", "steps")],
+)
+def test_a_model_with_nothing_right_has_learned_nothing(evaluate_marked, guess, advice):
+    (note,) = evaluate_marked(("[A a] b", guess)).report["notes"]
+    assert "learned nothing" in note and advice in note
+
+
+def test_data_with_no_mentions_does_not_blame_the_model(evaluate_marked):
+    report = evaluate_marked(("a", "[A a]"), ("", ""), (" \n", " \n")).report
+    assert report["notes"] == [
+        "The data has no gold mentions, so these scores say nothing about the model."
+    ]
+    rows = [line.split() for line in format_report(report).splitlines()]
+    assert ["overall", "0.00", "-", "0.00", "0", "1"] in rows
