@@ -1,6 +1,6 @@
 """A report as rows of text: the one source of the tables in the terminal and on the page."""
 
-from typing import Any
+from typing import Any, Literal
 
 from wasabi import table
 
@@ -31,7 +31,7 @@ def format_report(report: dict[str, Any]) -> str:
     # The same widths for all, so that the columns line up down the screen.
     columns = zip(*(row for rows in tables for row in rows), strict=True)
     widths = [max(map(len, column)) for column in columns]
-    aligns = ("l", *"r" * len(COLUMNS))
+    aligns: list[Literal["l", "r"]] = ["l", *("r" for _ in COLUMNS)]
     text = "".join(
         table(rows, header=header, divider=True, widths=widths, aligns=aligns)
         for header, *rows in tables
