@@ -31,7 +31,8 @@ def format_report(report: dict[str, Any]) -> str:
     # The same widths for all, so that the columns line up down the screen.
     columns = zip(*(row for rows in tables for row in rows), strict=True)
     widths = [max(map(len, column)) for column in columns]
-    aligns: list[Literal["l", "r"]] = ["l", *("r" for _ in COLUMNS)]
+    aligns: list[Literal["l", "r"]] = ["r"] * len(widths)
+    aligns[0] = "l"
     text = "".join(
         table(rows, header=header, divider=True, widths=widths, aligns=aligns)
         for header, *rows in tables
