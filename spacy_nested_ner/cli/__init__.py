@@ -7,6 +7,7 @@ import sys
 import typer
 
 from ..errors import NestedNERError
+from ..quick_msgpack import quick_msgpack
 
 
 def build_app(wanted: str = "") -> typer.Typer:
@@ -21,6 +22,7 @@ def build_app(wanted: str = "") -> typer.Typer:
 
 def main() -> None:
     try:
-        build_app(*sys.argv[1:2])(prog_name="nested-ner")
+        with quick_msgpack():
+            build_app(*sys.argv[1:2])(prog_name="nested-ner")
     except (NestedNERError, OSError) as error:
         sys.exit(f"Error: {error}")

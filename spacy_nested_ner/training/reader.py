@@ -10,6 +10,7 @@ from spacy.training import Corpus, Example
 from spacy.training.corpus import walk_corpus
 
 from ..errors import NestedNERError
+from ..quick_msgpack import quick_msgpack
 
 _SENTENCE_ENDS = frozenset(".!?。！？।؟")
 
@@ -44,7 +45,8 @@ class PieceCorpus:
 
     def _read(self, nlp: Language) -> list[Example]:
         docs = self._docs.read_docbin(nlp.vocab, walk_corpus(self._docs.path, ".spacy"))  # type: ignore[arg-type]
-        pieces = [piece for doc in docs for piece in cut_doc(doc, self._max_length)]
+        with quick_msgpack():
+            pieces = [piece for doc in docs for piece in cut_doc(doc, self._max_length)]
         inputs = [_input_for(piece, nlp) for piece in pieces]
         for name in self._annotators:
             inputs = list(nlp.get_pipe(name).pipe(inputs))  # type: ignore[attr-defined]
