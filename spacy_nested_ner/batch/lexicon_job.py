@@ -1,5 +1,6 @@
 """From collections of text to a lexicon."""
 
+import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,6 +16,7 @@ from ..lexicon.counting import count_vocabulary
 from ..lexicon.settings import check_settings
 from .collection import Collection
 from .documents import Document, Tokens, Unreadable, batch_documents
+from .parts import explain_full_disk
 from .pipelines import blank_pipeline
 from .readers import READERS, read_passages
 from .runners import Runner
@@ -82,7 +84,9 @@ def run_lexicon_job(
     ]
     encoder = Encoder(blank_pipeline(lang), Tagger(tagger) if tagger and wanted.uses_tags else None)
     batches = run(encoder, batch_documents(_read_all(collections)))
-    with spooled(join_chunks(chunk for chunks in batches for chunk in chunks), run) as quiet_scan:
+    chunks = join_chunks(chunk for batch in batches for chunk in batch)
+    cure = "Free 8 bytes for each word of the text, or set TMPDIR to a folder on another disk."
+    with explain_full_disk(tempfile.gettempdir(), cure), spooled(chunks, run) as quiet_scan:
         scan = _with_progress(quiet_scan)
         vocabulary = count_vocabulary(scan)
         n_words, n_tagged = int(vocabulary.words.counts.sum()), int(vocabulary.tags.counts.sum())

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, BinaryIO
 
 from ..errors import NestedNERError
-from .docbins import ID_KEY, parse_docbin, stored_tokens, stored_user_data
+from .docbins import parse_docbin, stored_ids, stored_tokens
 from .documents import BATCH_CHARACTERS, Document, Unreadable
 from .extras import import_extra
 
@@ -42,8 +42,10 @@ class Source:
         text, given_id = record[self.text_column], record.get(self.id_column or "id")
         if not isinstance(text, str):
             return Unreadable(place, f"its {self.text_column!r} is {text!r:.40}, not a string.")
-        document_id = f"{self.name}:{at}" if given_id in (None, "") else str(given_id)
-        return _checked(Document(document_id, text, place))
+        return _checked(Document(self.document_id(given_id, at), text, place))
+
+    def document_id(self, given: Any, at: int) -> str:
+        return f"{self.name}:{at}" if given in (None, "") else str(given)
 
 
 def read_text(stream: BinaryIO, source: Source) -> Items:
@@ -140,11 +142,12 @@ def read_parquet(stream: BinaryIO, source: Source) -> Items:
 
 def read_docbin(stream: BinaryIO, source: Source) -> Items:
     docbin = parse_docbin(stream.read())
-    for index, tokens in enumerate(stored_tokens(docbin)):
+    stored = zip(stored_tokens(docbin), stored_ids(docbin), strict=True)
+    for number, (tokens, given_id) in enumerate(stored, 1):
         pieces = zip(tokens.words, tokens.spaces, strict=True)
         text = "".join([word + " " if space else word for word, space in pieces])
-        document_id = stored_user_data(docbin, index).get(ID_KEY, f"{source.name}:{index + 1}")
-        yield Document(str(document_id), text, f"{source.place}, document {index + 1}", tokens)
+        place = f"{source.place}, document {number}"
+        yield Document(source.document_id(given_id, number), text, place, tokens)
 
 
 def _from_bytes(data: bytes, document_id: str, place: str) -> Document | Unreadable:

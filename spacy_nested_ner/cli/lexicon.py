@@ -5,7 +5,9 @@ import numpy as np
 import typer
 
 from ..batch.lexicon_job import LexiconReport, run_lexicon_job
+from ..batch.runners import open_runner
 from ..errors import NestedNERError
+from ._workers import NProcess, Ray, RayAddress
 
 _EXAMPLES = 4
 
@@ -30,6 +32,9 @@ def main(
     threshold: Annotated[
         str, typer.Option(metavar="NUMBER", help="The least PMI or count. Default: the paper's.")
     ] = "",
+    n_process: NProcess = None,
+    ray: Ray = False,
+    ray_address: RayAddress = "",
 ) -> None:
     """Build the lexicon of n-grams and word vectors from a corpus and any unlabelled text."""
     # A project workflow passes an empty string for an option that is not set.
@@ -40,15 +45,17 @@ def main(
         raise NestedNERError(f"--threshold must be a number, not {threshold!r}.") from None
     if output.is_dir() or output.resolve() in [path.resolve() for path in (corpus, *texts)]:
         raise NestedNERError(f"{output} is a folder or an input. Name a new file for the lexicon.")
-    report = run_lexicon_job(
-        corpus,
-        texts,
-        lang=lang,
-        kind=kind or "auto",
-        tagger=tagger,
-        threshold=least,
-        text_column=text_column,
-    )
+    with open_runner(n_process, ray, ray_address) as run:
+        report = run_lexicon_job(
+            corpus,
+            texts,
+            lang=lang,
+            kind=kind or "auto",
+            tagger=tagger,
+            threshold=least,
+            text_column=text_column,
+            run=run,
+        )
     report.lexicon.to_disk(output)
     _print_summary(report)
     print(f"Wrote {output}")

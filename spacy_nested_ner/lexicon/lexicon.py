@@ -47,7 +47,7 @@ class Lexicon:
         levels, ngram_of_node = self._trie
         ids = np.asarray(word_ids, dtype=np.int64)
         table = np.full((len(ids), len(levels)), trie.NO_ID, dtype=np.int64)
-        for depth, (starts, nodes) in enumerate(trie.walk(levels, ids)):
+        for depth, (starts, nodes) in enumerate(trie.walk(levels, ids, np.arange(len(ids)))):
             if not len(starts):
                 break
             table[starts, depth] = ngram_of_node[depth][nodes]

@@ -4,11 +4,14 @@ A node is its position in its depth's array, and its key packs its parent node w
 One `searchsorted` then takes every position in a text a step deeper.
 """
 
+from collections import deque
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 import numpy as np
 
 NO_ID = -1
+_MANY = 1000
 
 
 def pack(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -22,21 +25,47 @@ def unpack(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def find(sorted_keys: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each key stands in `sorted_keys`, and whether it is there at all."""
-    places = sorted_keys.searchsorted(keys)
+    places = np.zeros(len(keys), dtype=np.int64)
     if not len(sorted_keys):
         return places, np.zeros(len(keys), dtype=bool)
+    # Many searches run faster in order, by more than the sort costs.
+    order = keys.argsort() if len(keys) > _MANY else slice(None)
+    places[order] = sorted_keys.searchsorted(keys[order])
     return places, sorted_keys.take(places, mode="clip") == keys
 
 
-def walk(levels: Sequence[np.ndarray], ids: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each depth, the starts in `ids` whose path gets that deep, and the nodes they reach."""
-    ids = np.append(ids, NO_ID)  # every path ends before it can leave the array
-    starts = np.flatnonzero(ids != NO_ID)
+def walk(
+    levels: Sequence[np.ndarray], ids: np.ndarray, starts: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each depth, those `starts` in `ids` whose path gets that deep, and their nodes."""
+    ids = np.append(np.maximum(ids, NO_ID), NO_ID)  # every path ends before it can leave the array
     nodes = np.zeros(len(starts), dtype=np.int64)
     for depth, level in enumerate(levels):
-        nodes, found = find(level, pack(nodes, ids[starts + depth]))
-        starts, nodes = starts[found], nodes[found]
+        nodes, found = _step(level, nodes, ids[starts + depth])
+        alive = np.flatnonzero(found)
+        starts, nodes = starts[alive], nodes[alive]
         yield starts, nodes
+
+
+def descend(
+    levels: Sequence[np.ndarray], ids: np.ndarray, starts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The last step of the walk, or the root if there are no levels."""
+    root = starts, np.zeros(len(starts), dtype=np.int64)
+    return deque(chain([root], walk(levels, ids, starts)), maxlen=1)[0]
+
+
+def _step(level: np.ndarray, nodes: np.ndarray, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    if len(ids) > _MANY:
+        n_nodes, n_ids = nodes.max() + 1, ids.max() + 2  # the spare column is for NO_ID
+        if n_nodes * n_ids < 32 * len(ids):  # as at the root, and for tags: a table beats a search
+            parents, own = unpack(level)
+            needed = np.flatnonzero((parents < n_nodes) & (own < n_ids - 1))
+            table = np.full(n_nodes * n_ids, NO_ID, dtype=np.int32)
+            table[parents[needed] * n_ids + own[needed] + 1] = needed
+            children = table[nodes * n_ids + ids + 1].astype(np.int64)
+            return children, children != NO_ID
+    return find(level, pack(nodes, ids))
 
 
 def index_rows(rows: np.ndarray) -> tuple[list[np.ndarray], list[np.ndarray]]:

@@ -7,6 +7,7 @@ from spacy.training import Example
 from spacy.vocab import Vocab
 from typer.testing import CliRunner
 
+from spacy_nested_ner.batch import documents
 from spacy_nested_ner.cli import build_app
 
 TAGGED = "The/DT Bank/NNP of/IN England/NNP cut/VBD interest/NN rates/NNS ./."
@@ -71,3 +72,46 @@ def tagger(tmp_path_factory):
     path = tmp_path_factory.mktemp("tagger")
     nlp.to_disk(path)
     return path
+
+
+@pytest.fixture(scope="session")
+def model(tmp_path_factory):
+    """A pipeline of rules that finds nested spans."""
+    nlp = spacy.blank("en")
+    nlp.add_pipe("span_ruler", config={"spans_key": "sc"}).add_patterns(
+        [
+            {"label": "LOC", "pattern": "England"},
+            {"label": "TEAM", "pattern": "England"},
+            {"label": "PER", "pattern": "Governor of the Bank of England"},
+            {"label": "ORG", "pattern": "Bank of England"},
+            {"label": "LOC", "pattern": [{"ORTH": "New"}, {"IS_SPACE": True}, {"ORTH": "York"}]},
+            {"label": "@SUM", "pattern": [{"TEXT": {"REGEX": r"^[=+@-]\w"}}]},
+        ]
+    )
+    path = tmp_path_factory.mktemp("model")
+    nlp.to_disk(path)
+    return path
+
+
+@pytest.fixture
+def apply(cli, model, tmp_path):
+    """Runs `apply` into JSON Lines. Returns the rows and the command's result."""
+
+    def run(source, *options, stdin=None, model=model):
+        result = cli("apply", model, source, tmp_path / "out.jsonl", *options, stdin=stdin)
+        lines = (tmp_path / "out.jsonl").read_bytes().splitlines()
+        return list(map(json.loads, lines)), result
+
+    return run
+
+
+@pytest.fixture
+def small_batches(monkeypatch):
+    monkeypatch.setattr(documents, "BATCH_DOCUMENTS", 2)
+
+
+@pytest.fixture
+def news(write_jsonl):
+    """Twelve documents, no two with the same offsets."""
+    texts = [f"{'Now, ' * number}the Bank of England cut rates." for number in range(12)]
+    return write_jsonl([{"id": number, "text": text} for number, text in enumerate(texts)])

@@ -1,6 +1,13 @@
 import pytest
 
-from spacy_nested_ner.lexicon import build_lexicon
+from spacy_nested_ner.lexicon import build_lexicon, trie
+
+
+@pytest.fixture(params=["short", "long"])
+def both_searches(request, monkeypatch):
+    """Runs a test as it is, then with the searches that only long texts get."""
+    if request.param == "long":
+        monkeypatch.setattr(trie, "_MANY", 0)
 
 
 @pytest.fixture

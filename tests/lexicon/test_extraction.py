@@ -102,11 +102,12 @@ def test_the_text_is_cut_where_the_hand_calculation_is_under_the_threshold(build
     }
 
 
+@pytest.mark.usefixtures("both_searches")
 @pytest.mark.parametrize("kind", DEFAULT_THRESHOLDS)
 def test_extraction_equals_brute_force(kind, spell):
     by_pmi = kind.endswith("pmi")
 
-    @settings(max_examples=60, deadline=None, derandomize=True, database=None)
+    @settings(max_examples=40, deadline=None, derandomize=True, database=None)
     @given(texts, st.sampled_from([-9, 0, 0.5] if by_pmi else [1, 2, 5]), st.integers(1, 3))
     def check(text, threshold, min_count):
         lexicon = build_lexicon(

@@ -12,7 +12,8 @@ from spacy_nested_ner.lexicon.settings import DEFAULT_THRESHOLDS
 TEXT = ["Zürich lake , \ud800 東京 tower", "zürich lake , \ud800 東京 tower"]
 
 
-@settings(max_examples=150, deadline=None, derandomize=True, database=None)
+@pytest.mark.usefixtures("both_searches")
+@settings(max_examples=100, deadline=None, derandomize=True, database=None)
 @given(
     st.lists(st.lists(st.integers(0, 2), min_size=1, max_size=4).map(tuple), unique=True),
     st.lists(st.integers(-1, 3), max_size=40),
