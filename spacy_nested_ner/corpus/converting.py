@@ -11,6 +11,7 @@ from spacy.tokens import Doc
 from ..errors import NestedNERError, NestedNERWarning
 from .docs import blank_pipeline, make_doc, write_docs
 from .options import Options
+from .packing import quick_msgpack
 from .reading import read_records
 from .record import Record
 from .report import Report
@@ -29,7 +30,8 @@ def read_docs(
     report = Report()
     records = read_records(path, options or Options(), report)
     records = [record for record in records if part and record.part == part] or records
-    return [make_doc(record, nlp, report) for record in records], report
+    with quick_msgpack():
+        return [make_doc(record, nlp, report) for record in records], report
 
 
 def convert(
@@ -46,7 +48,7 @@ def convert(
     """
     output = None if output_path is None else Path(output_path)
     docs, report = convert_file(Path(input_path), output, lang, Options(**options))
-    if report.kept < report.read or report.skipped_records or report.skipped_files:
+    if not report.is_lossless:
         warnings.warn(report.describe(), NestedNERWarning, stacklevel=2)
     return docs
 

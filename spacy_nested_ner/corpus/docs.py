@@ -12,6 +12,7 @@ from spacy.tokens import Doc, DocBin, Span
 
 from ..errors import NestedNERError
 from ..files import whole_file
+from .packing import quick_msgpack
 from .record import SPANS_KEY, Record
 from .report import Report
 
@@ -28,7 +29,10 @@ def blank_pipeline(lang: str) -> Language:
 
 def make_doc(record: Record, nlp: Language, report: Report) -> Doc:
     """A Doc with the gold in spans["sc"] and the id in user_data["id"]."""
-    doc = _build(record, nlp, report) if record.doc is None else record.doc
+    if record.doc is None:
+        doc = _build(record, nlp, report)
+    else:  # it was read with an empty vocabulary, whose words have no attributes
+        doc = Doc(nlp.vocab).from_dict(record.doc.to_dict())
     doc.user_data.setdefault("id", record.id)
     if not record.annotated:
         doc.spans.pop(SPANS_KEY, None)
@@ -43,7 +47,7 @@ def make_doc(record: Record, nlp: Language, report: Report) -> Doc:
 
 def write_docs(outputs: Mapping[Path, Iterable[Doc]]) -> None:
     """Write each path's Docs. If one of the files fails, none appears."""
-    with ExitStack() as stack:
+    with ExitStack() as stack, quick_msgpack():
         for path, docs in outputs.items():
             if path.is_dir():
                 raise NestedNERError(f"{path} is a folder. Name a file that ends in .spacy.")
@@ -55,7 +59,7 @@ def _build(record: Record, nlp: Language, report: Report) -> Doc:
     text = record.text
     tokens = record.tokens
     if tokens is None:
-        tokens = _tokenize(record, nlp)
+        tokens = token_ranges(record, nlp)
     token_edges = {edge for token in tokens for edge in token}
     cuts = set(record.sentence_starts or ())
     for mention in record.mentions:
@@ -83,7 +87,7 @@ def _build(record: Record, nlp: Language, report: Report) -> Doc:
     )
 
 
-def _tokenize(record: Record, nlp: Language) -> list[tuple[int, int]]:
+def token_ranges(record: Record, nlp: Language) -> list[tuple[int, int]]:
     """The stock tokens. They are looked up, because some tokenizers change whitespace."""
     doc = nlp.tokenizer(record.text)
     tokens, position = [], 0

@@ -37,30 +37,20 @@ _TESTS = {
     "three-lines": three_lines.matches,
 }
 _BY_SUFFIX = {".ann": "brat", ".spacy": "spacy"}
-_ANNOTATIONS = {".jsonl", ".pubtator", ".conll", ".iob", ".iob2", ".bio", ".bilou", ".bioes"}
-_NEVER = {".md", ".rst", ".html", ".pdf", ".py", ".sh", ".conf", ".cfg", ".yml", ".yaml", ".log"}
 
 
-def detect(source: Source, *, alone: bool, expected: bool) -> str | None:
-    """The format, or None for a stray file. A file that is `expected` to be data must be."""
+def detect(source: Source) -> str | None:
     if source.suffix in _BY_SUFFIX:
         return _BY_SUFFIX[source.suffix]
-    if source.suffix in _NEVER and not alone:
-        return None
-    try:
-        if not source.text.strip():
-            raise source.at(1).error("the file is empty. Export the annotations again.")
-        if format := next((name for name, test in _TESTS.items() if test(source)), None):
-            return format
-        raise unknown_format(source)
-    except NestedNERError:
-        if alone or expected or source.suffix in _ANNOTATIONS:
-            raise
-        return None
+    return next((name for name, test in _TESTS.items() if test(source)), None)
 
 
 def unknown_format(source: Source) -> NestedNERError:
-    cure = "If it is whole, export it as"
+    if source.suffix == ".spacy":
+        return source.at().error("the file holds no Docs. Write it again.")
+    if not source.text.strip():
+        return source.at(1).error("the file is empty. Export the annotations again.")
+    cure = "If it is not cut off, export it as"
     if source.suffix == ".txt":
         cure = f"If it is a brat text, {source.path.stem}.ann is missing. Otherwise export it as"
     return source.at(1).error(

@@ -15,6 +15,7 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
+from ..errors import NestedNERError
 from . import limits
 from .record import Place
 from .source import Source
@@ -24,7 +25,7 @@ _UNPACKERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open,
 _CLUTTER = re.compile(r"\.[^.].*|__MACOSX|~\$.*|.*(~|\.bak|\.orig)|Thumbs\.db|desktop\.ini", re.I)
 _DAMAGE = (
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
-    *(EOFError, OSError, RuntimeError, UnicodeError),
+    *(EOFError, OSError, RuntimeError, ValueError),
 )
 
 
@@ -36,7 +37,7 @@ def list_sources(path: Path) -> list[Source]:
         raise Place(str(path)).error("no such file or folder.")
     source = _on_disk(path, Path(path.name))
     if is_archive(source) or source.data.startswith(b"PK\x03\x04"):
-        return unpack(source, PurePosixPath())
+        return unpack([source], keep_names=False)
     if source.suffix not in (".ann", ".txt"):
         return [source]
     # Either file of a brat pair stands for both.
@@ -52,23 +53,25 @@ def is_archive(source: Source) -> bool:
     return bool(_ARCHIVE.search(source.path.name))
 
 
-def unpack(archive: Source, folder: PurePosixPath) -> list[Source]:
-    """The regular files of an archive, as if they lay in `folder`. Links are not followed."""
-    sources, total, data = [], 0, archive.data
-    with _unpacking(archive.name):
-        for count, (name, size, open_member) in enumerate(_members(data), 1):
-            total += size
-            if total > limits.ARCHIVE_BYTES or count > limits.ARCHIVE_FILES:
-                raise archive.at().error(
-                    f"the archive holds more than the limit of {limits.ARCHIVE_BYTES >> 30} GB "
-                    f"or {limits.ARCHIVE_FILES:,} files. Unpack it and pass the folder."
-                )
-            path = PurePosixPath(name.replace("\\", "/").lstrip("/"))
-            if open_member and not any(map(_CLUTTER.fullmatch, path.parts)):
-                shown = f"{archive.name}/{path}"
-                _check_size(size, shown)
-                member = _read(open_member(), shown)
-                sources.append(_source(shown, folder / path, partial(bytes, member)))
+def unpack(archives: list[Source], *, keep_names: bool = True) -> list[Source]:
+    """Their regular files, each archive standing as a folder. Links are not followed."""
+    sources, total, count = [], 0, 0
+    for archive in archives:
+        folder, data = archive.path if keep_names else PurePosixPath(), archive.data
+        with _unpacking(archive.name):
+            for name, size, open_member in _members(data):
+                total, count = total + size, count + 1
+                if total > limits.ARCHIVE_BYTES or count > limits.ARCHIVE_FILES:
+                    raise archive.at().error(
+                        f"the archive holds more than the limit of {limits.ARCHIVE_BYTES >> 30} GB "
+                        f"or {limits.ARCHIVE_FILES:,} files. Unpack it and pass the folder."
+                    )
+                path = PurePosixPath(name.replace("\\", "/").lstrip("/"))
+                if open_member and path.stem and not any(map(_CLUTTER.fullmatch, path.parts)):
+                    shown = f"{archive.name}/{path}"
+                    _check_size(size, shown)
+                    member = _read(open_member(), shown)
+                    sources.append(_source(shown, folder / path, partial(bytes, member)))
     return _ordered(sources)
 
 
@@ -87,8 +90,9 @@ def _members(data: bytes) -> Iterator[tuple[str, int, Callable[[], Any] | None]]
                 partial(tar.extractfile, entry) if entry.isfile() else None,
             )
         # tarfile takes a header that is cut off for the end of the archive.
-        tar.fileobj.seek(tar.offset)  # type: ignore[union-attr]
-        if tar.fileobj.read(2**20)[: tarfile.BLOCKSIZE] != bytes(tarfile.BLOCKSIZE):  # type: ignore[union-attr]
+        stream: Any = tar.fileobj
+        stream.seek(tar.offset)
+        if not stream.read(2**20).startswith(bytes(tarfile.BLOCKSIZE)):
             raise EOFError("no end mark")
 
 
@@ -151,6 +155,8 @@ def _check_size(size: int, name: str) -> None:
 def _unpacking(name: str) -> Iterator[None]:
     try:
         yield
+    except NestedNERError:
+        raise
     except _DAMAGE as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise Place(name).error(

@@ -1,7 +1,7 @@
 """The account of a conversion: read = kept + adjusted + dropped."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from .record import Place
@@ -20,13 +20,9 @@ class Tally(defaultdict[str, list[Place]]):
         return sum(map(len, self.values()))
 
     def lines(self, prefix: str, verbose: bool) -> Iterator[str]:
-        shown = None if verbose else PLACES_SHOWN
         for reason, places in self.items():
             yield f"{prefix}{reason}: {len(places):,}"
-            distinct = list(dict.fromkeys(places))
-            yield from (f"      {place}" for place in distinct[:shown])
-            if shown is not None and len(distinct) > shown:
-                yield f"      and {len(distinct) - shown:,} more places"
+            yield from list_places(list(dict.fromkeys(places)), verbose)
 
 
 @dataclass
@@ -43,6 +39,10 @@ class Report:
     skipped_files: Tally = field(default_factory=Tally)
     skipped_records: Tally = field(default_factory=Tally)
     notes: Tally = field(default_factory=Tally)
+
+    @property
+    def is_lossless(self) -> bool:
+        return self.kept == self.read and not (self.skipped_records or self.skipped_files)
 
     def describe(self, verbose: bool = False) -> str:
         """The account as text, with the first few places for each reason, or all."""
@@ -61,5 +61,14 @@ class Report:
         return "\n".join(lines)
 
 
+def list_places(places: Sequence[object], verbose: bool) -> list[str]:
+    lines = [f"      {place}" for place in (places if verbose else places[:PLACES_SHOWN])]
+    if len(places) > len(lines):
+        lines.append(f"      and {len(places) - len(lines):,} more (--verbose lists all)")
+    return lines
+
+
 def _files(places: list[Place]) -> str:
-    return places[0].file if len(places) == 1 else f"{len(places):,} files, as {places[0].file}"
+    return (
+        places[0].file if len(places) == 1 else f"{len(places):,} files, such as {places[0].file}"
+    )

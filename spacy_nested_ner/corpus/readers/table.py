@@ -66,7 +66,7 @@ def _layout(rows: list[list[str]]) -> Layout | None:
     widest = min(max(map(len, rows)), _MAX_COLUMNS)
     columns = [[row[index] for row in rows if index < len(row)] for index in range(widest)]
     tagged = [index for index in range(1, widest) if _holds_tags(columns[index])]
-    if not tagged or len(columns[tagged[0]]) * 2 < len(rows):
+    if not tagged or _is_prose(rows, tagged[0]):
         return None
     token = 1 if tagged[0] > 1 and _counts_up(columns[0]) else 0
     pos = token + 1 if token + 1 < tagged[0] and _holds_pos(columns[token + 1]) else None
@@ -80,6 +80,14 @@ def _layout(rows: list[list[str]]) -> Layout | None:
     if not tags or min(tags) >= widest:
         tags += tagged  # chunks are all there is
     return Layout(token, pos, sorted(set(tags)), width)
+
+
+def _is_prose(rows: list[list[str]], column: int) -> bool:
+    """A line of running text may have a word like "B-cell" anywhere."""
+    if len(rows) == 1:
+        return column > 3 or not all(re.match("O$|[BISU]-[A-Z]", c) for c in rows[0][column:])
+    fitting = sum(column < len(row) and parse_cell(row[column]) is not None for row in rows)
+    return fitting * 10 < len(rows) * 6
 
 
 def _holds_tags(cells: list[str]) -> bool:

@@ -1,0 +1,65 @@
+"""Infix rules that would put mentions on token edges."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from spacy.language import Language
+from spacy.tokenizer import Tokenizer
+from spacy.util import compile_infix_regex
+
+from ..docs import blank_pipeline
+from .gold import Gold, measure
+
+MAX_RULES = 8
+_LETTER = r"[^\W\d_]"
+_UNSPACED = r"[\u3040-\u30ff\u3400-\u9fff]"  # kana and Han characters
+
+
+class Advice(NamedTuple):
+    nlp: Language  # a blank pipeline with the better tokenizer
+    rules: list[str]
+    lost_before: int
+    lost_after: int
+    extra_tokens: float  # as a share of those before
+
+
+def advise(parts: Sequence[Gold], lang: str) -> Advice | None:
+    """The rules that most cuts need, with their effect measured by tokenising again."""
+    needed = Counter(
+        _rule(mention.record.text[cut - 1], mention.record.text[cut])
+        for gold in parts
+        for mention in gold
+        for cut in mention.cuts
+    )
+    # A rule for a rare cut is likelier to follow a slip than a convention.
+    rules = [r for r, count in needed.most_common() if r and count * 100 >= needed.total()]
+    if not rules:
+        return None
+    nlp = blank_pipeline(lang)
+    if not isinstance(nlp.tokenizer, Tokenizer):
+        return None
+    rules = rules[:MAX_RULES]
+    # Ours go last, so that an infix that spaCy already splits off stays whole.
+    infixes = compile_infix_regex([*(nlp.Defaults.infixes or ()), *rules])
+    nlp.tokenizer.infix_finditer = infixes.finditer
+    again = [measure(gold.name, gold.records, nlp) for gold in parts]
+    before, after = (sum(bool(m.cuts) for gold in p for m in gold) for p in (parts, again))
+    extra = sum(gold.tokens for gold in again) / sum(gold.tokens for gold in parts) - 1
+    return Advice(nlp, rules, before, after, extra) if after < before else None
+
+
+def _rule(left: str, right: str) -> str | None:
+    if left.islower() and right.isupper() and (left + right).isascii():
+        return "(?<=[a-z])(?=[A-Z])"
+    kinds = _kind(left), _kind(right)
+    # Nothing tells such a cut from the inside of any other word or number.
+    if kinds in ((_LETTER, _LETTER), (r"\d", r"\d")):
+        return None
+    return "(?<={})(?={})".format(*kinds)
+
+
+def _kind(character: str) -> str:
+    classes = (kind for kind in (_UNSPACED, _LETTER, r"\d") if re.match(kind, character))
+    return next(classes, re.escape(character))
