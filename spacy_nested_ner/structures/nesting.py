@@ -1,5 +1,6 @@
 """How spans lie in each other. Each function takes (start, end) pairs in any order."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -12,11 +13,11 @@ Extent = tuple[int, int]
 
 def largest_non_crossing(spans: Sequence[Extent]) -> list[int]:
     """Indices of a largest subset in which no two spans cross. Equal spans stay together."""
-    if len(spans) < 2:
-        return list(range(len(spans)))
-    distinct, place, counts = np.unique(spans, axis=0, return_inverse=True, return_counts=True)
-    kept = best_tree(distinct[:, 0], distinct[:, 1], counts.astype(float))
-    return np.flatnonzero(np.isin(place.ravel(), kept)).tolist()
+    counts = Counter(spans)
+    starts, ends = np.array(list(counts), dtype=np.int64).reshape(-1, 2).T
+    tree = best_tree(starts, ends, np.array(list(counts.values()), dtype=float))
+    kept = set(zip(starts[tree].tolist(), ends[tree].tolist(), strict=True))
+    return [index for index, span in enumerate(spans) if span in kept]
 
 
 def parents(spans: Sequence[Extent]) -> list[int | None]:

@@ -1,0 +1,108 @@
+"""Train and score pipelines on public corpora, and print them side by side.
+
+    python benchmarks/run.py DATA_DIR genia genia-spancat
+
+docs/benchmarks.md describes DATA_DIR. Each run is the project's own workflow in a fresh folder
+under --runs, where a finished run is kept and not repeated.
+"""
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+CORPORA = {
+    "genia": ("genia/GENIAcorpus3.02.tgz", "en"),
+    "litbank": ("litbank/brat", "en"),
+    "germeval": ("germeval2014/iob2", "de"),
+    "jnlpba": ("jnlpba/brat.tar.gz", "en"),
+}
+SPANCAT_LONGEST = {"litbank": 12}
+TAGGER, VECTORS = "en_core_web_sm", "en_core_web_lg"
+# A run is named CORPUS or CORPUS-VARIANT. These are the project variables of each variant.
+VARIANTS: dict[str, dict[str, str]] = {
+    "": {},
+    "tagged": {"tagger": TAGGER},
+    "vectors": {"vectors": VECTORS},
+    "holistic": {"config": "holistic", "tagger": TAGGER},
+    "holistic-plain": {"config": "holistic"},
+    "hire": {"config": "hire", "tagger": TAGGER, "vectors": VECTORS},
+    "hire-plain": {"config": "hire"},
+    "minilm": {
+        "config": "transformer",
+        "transformer": "sentence-transformers/all-MiniLM-L6-v2",
+        "epochs": "2",
+        "overrides": "training.optimizer.learn_rate.initial_rate=0.00015 "
+        "components.nested_ner.model.head.learn_rate_scale=7",
+    },
+    "bert": {"config": "transformer", "transformer": "google-bert/bert-base-cased", "epochs": "2"},
+}
+
+
+def commands(name: str, data: Path) -> list[list[str]]:
+    corpus, _, variant = name.partition("-")
+    path, lang = CORPORA[corpus]
+    project = ["-m", "spacy", "project", "run"]
+    variables = [".", "--vars.data", str(data.resolve() / path), "--vars.lang", lang]
+    if variant != "spancat":
+        for key, value in VARIANTS[variant].items():
+            variables += [f"--vars.{key}", value]
+        return [[*project, "train", *variables]]
+    longest = str(SPANCAT_LONGEST.get(corpus, 8))
+    return [
+        [*project, "convert", *variables],
+        [str(HERE / "spancat.py"), "corpus", "training", lang, longest],
+        [*project, "evaluate", "."],
+    ]
+
+
+def measure(name: str, data: Path, folder: Path) -> None:
+    if not (folder / "project.yml").exists():
+        subprocess.run([sys.executable, "-m", "spacy_nested_ner", "init", folder], check=True)
+    started, cpu_seconds, peak_kb = time.monotonic(), 0.0, 0
+    with (folder / "log.txt").open("w") as log:
+        for arguments in commands(name, data):
+            process = subprocess.Popen(
+                [sys.executable, *arguments], cwd=folder, stdout=log, stderr=log
+            )
+            _, status, usage = os.wait4(process.pid, 0)
+            if status:
+                sys.exit(f"{name} failed. See {log.name}.")
+            cpu_seconds += usage.ru_utime + usage.ru_stime
+            peak_kb = max(peak_kb, usage.ru_maxrss)
+    cost = {"wall_s": time.monotonic() - started, "cpu_s": cpu_seconds, "peak_mb": peak_kb / 1024}
+    (folder / "cost.json").write_text(json.dumps(cost))
+
+
+def table_row(name: str, folder: Path) -> str:
+    scores = json.loads((folder / "training/metrics.json").read_text())
+    cost = json.loads((folder / "cost.json").read_text())
+    meta = json.loads((folder / "training/model-best/meta.json").read_text())
+    fractions = [meta["performance"]["spans_sc_f"], *(scores["overall"][key] for key in "prf")]
+    fractions.append(scores["by_nesting"].get("inner", {}).get("f") or 0)
+    cells = [name, *(f"{100 * (value or 0):.1f}" for value in fractions)]
+    cells += [f"{scores['calibration']['ece'] or 0:.3f}", *(f"{v:,.0f}" for v in cost.values())]
+    return f"| {' | '.join(cells)} |"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("names", nargs="*", default=["genia", "genia-spancat"])
+    parser.add_argument("--runs", type=Path, default=HERE / "runs")
+    args = parser.parse_args()
+    for name in args.names:
+        if not (args.runs / name / "cost.json").exists():
+            measure(name, args.data, args.runs / name)
+    print("| Run | Dev F1 | P | R | F1 | Inner F1 | ECE | Wall s | CPU s | Peak MB |")
+    print("|---" * 10 + "|")
+    for name in args.names:
+        print(table_row(name, args.runs / name))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+title: "Nested named entities with spaCy"
+description: >
+  Trains a pipeline that finds entities inside entities, and packages it as a wheel. With no
+  variables it uses a small model-labelled sample. For your own annotations:
+  `spacy project run train . --vars.data PATH --vars.lang xx`
+
+vars:
+  # Annotations: a file, folder or archive in any format that `nested-ner convert` reads.
+  data: "assets/sample"
+  lang: "en"
+  # A name in configs/: default, transformer, holistic or hire.
+  config: "default"
+  # Flags for reading the annotations, as in "discontinuous=cover annotator=ana".
+  convert_options: ""
+  # Unlabelled text for the lexicon: a file or a folder.
+  text: ""
+  # word-pmi, word-frequency, tag-pmi or tag-frequency. auto is tag-pmi where there are tags.
+  lexicon: "auto"
+  # spaCy pipelines that supply part-of-speech tags and static word vectors.
+  tagger: ""
+  vectors: ""
+  # A Hugging Face model's name or folder. Empty is the config's own choice.
+  transformer: ""
+  # A trained pipeline to continue from.
+  base: ""
+  # 0 chooses by the size of the corpus.
+  epochs: 0
+  seed: 0
+  gpu_id: -1
+  # Config settings, as in "training.dropout=0.2 components.nested_ner.threshold=0.5".
+  overrides: ""
+  # The wheel is packages/LANG_NAME-VERSION/dist/*.whl, and loads as LANG_NAME.
+  name: "nested_ner"
+  version: "0.0.0"
+
+directories: ["assets", "configs", "corpus", "training", "packages"]
+
+# None is needed for the sample. `spacy project assets --extra` downloads them.
+assets:
+  - dest: "assets/GENIAcorpus3.02.tgz"
+    url: "https://raw.githubusercontent.com/amichay-doitch/crfpp/0657650154ad8ca14ca41d501ce784e99056d8a7/data/GENIAcorpus3.02.tgz"
+    checksum: "f9ae8da6393e72914835c77cbbcca173"
+    description: "GENIA 3.02, annotated by the GENIA Project (Kim, Ohta, Tateisi and Tsujii 2003). CC BY 3.0."
+    extra: true
+  - dest: "assets/GermEval2014.zip"
+    url: "https://raw.githubusercontent.com/thecharm/boundary-aware-nested-ner/7e87e1cb282a4441f1136c8eac5de5aedad60138/GermEval2014.zip"
+    checksum: "6840db51c1ffe446e2b09ef04959a4db"
+    description: "GermEval 2014 (Benikova, Biemann and Reznicek 2014). CC BY 4.0."
+    extra: true
+
+workflows:
+  train: ["convert", "check", "tag", "lexicon", "fit", "evaluate"]
+
+commands:
+  - name: "convert"
+    help: "Read the annotations, and find or split off the train, dev and test parts"
+    script:
+      - 'python -m spacy_nested_ner prepare "${vars.data}" corpus --lang ${vars.lang} ${vars.convert_options}'
+    deps: ["${vars.data}"]
+    outputs: ["corpus/train.spacy", "corpus/dev.spacy", "corpus/test.spacy"]
+
+  - name: "check"
+    help: "Count the mentions, and list what the model could not learn"
+    script:
+      - "python -m spacy_nested_ner check corpus/train.spacy corpus/dev.spacy --lang ${vars.lang}"
+    deps: ["corpus/train.spacy", "corpus/dev.spacy"]
+
+  - name: "tag"
+    help: "Tag the training text with the tagger, or keep the tags that it has"
+    script:
+      - 'python -m spacy_nested_ner tag corpus/train.spacy corpus/tagged.spacy --tagger "${vars.tagger}"'
+    deps: ["corpus/train.spacy"]
+    outputs: ["corpus/tagged.spacy"]
+
+  # Never skipped: an optional path cannot be a dependency, so changed text would go unnoticed.
+  - name: "lexicon"
+    help: "Compute PMI over the tagged corpus and any unlabelled text"
+    script:
+      - 'python -m spacy_nested_ner lexicon corpus/tagged.spacy corpus/lexicon --lang ${vars.lang} --kind ${vars.lexicon} --text "${vars.text}" --tagger "${vars.tagger}"'
+    deps: ["corpus/tagged.spacy"]
+    outputs: ["corpus/lexicon"]
+    no_skip: true
+
+  - name: "fit"
+    help: "Train the pipeline, and calibrate its scores on the dev set"
+    script:
+      - >-
+        python -m spacy_nested_ner fit "configs/${vars.config}.cfg" corpus/train.spacy
+        corpus/dev.spacy training --lexicon corpus/lexicon --lang ${vars.lang}
+        --tagger "${vars.tagger}" --vectors "${vars.vectors}" --transformer "${vars.transformer}"
+        --base "${vars.base}" --epochs ${vars.epochs} --seed ${vars.seed} --gpu-id ${vars.gpu_id}
+        --overrides "${vars.overrides}"
+    deps: ["configs/${vars.config}.cfg", "corpus/train.spacy", "corpus/dev.spacy", "corpus/lexicon"]
+    outputs: ["training/model-best"]
+
+  - name: "evaluate"
+    help: "Score the pipeline on the test set, and draw its errors"
+    script:
+      - >-
+        python -m spacy_nested_ner evaluate training/model-best corpus/test.spacy
+        --output training/metrics.json --html training/errors.html --gpu-id ${vars.gpu_id}
+    deps: ["training/model-best", "corpus/test.spacy"]
+    outputs: ["training/metrics.json", "training/errors.html"]
+
+  - name: "package"
+    help: "Build a wheel of the pipeline in packages/"
+    script:
+      - 'python -m spacy package training/model-best packages --name "${vars.name}" --version "${vars.version}" --build wheel --force'
+    deps: ["training/model-best"]

@@ -1,0 +1,65 @@
+import shlex
+from pathlib import Path
+from typing import Annotated, Any
+
+import srsly
+import typer
+from spacy.cli._util import setup_gpu, show_validation_error
+from wasabi import msg
+
+from ..errors import NestedNERError
+from ..training.fitting import fit
+from ..training.recipe import Recipe
+
+_LEARNED_NOTHING_BELOW = 0.01
+
+
+def main(
+    config: Annotated[Path, typer.Argument(exists=True, help="A config, such as default.cfg.")],
+    train: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .spacy file.")],
+    dev: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .spacy file.")],
+    output: Annotated[Path, typer.Argument(help="The folder for model-best and model-last.")],
+    lexicon: Annotated[str, typer.Option(help="A file from `nested-ner lexicon`.")] = "",
+    lang: Annotated[str, typer.Option(help="The language of the tokenizer.")] = "en",
+    tagger: Annotated[str, typer.Option(help="A pipeline whose tags the model reads.")] = "",
+    vectors: Annotated[str, typer.Option(help="A pipeline with static word vectors.")] = "",
+    transformer: Annotated[str, typer.Option(help="A Hugging Face model or folder.")] = "",
+    base: Annotated[str, typer.Option(help="A trained pipeline to continue from.")] = "",
+    epochs: Annotated[float, typer.Option(min=0, help="0 chooses by the corpus's size.")] = 0,
+    seed: Annotated[int, typer.Option(help="The random seed.")] = 0,
+    gpu_id: Annotated[int, typer.Option(help="The GPU to use, or -1 for the CPU.")] = -1,
+    overrides: Annotated[
+        str, typer.Option(help='Config settings: "training.dropout=0.2 section.key=value".')
+    ] = "",
+) -> None:
+    """Train as `spacy train` does, for as long as the corpus needs, and calibrate the scores."""
+    try:
+        setup_gpu(gpu_id)
+    except ValueError as error:
+        raise NestedNERError(f"Cannot use GPU {gpu_id}: {error}. Install cupy, or use -1.") from None
+    recipe = Recipe(
+        config, train, dev, lexicon, lang, tagger, vectors, transformer, epochs, seed,
+        _parse(overrides),
+    )  # fmt: skip
+    with show_validation_error(config, hint_fill=False):
+        score = fit(recipe, output, base, gpu_id, msg.info)
+    if score < _LEARNED_NOTHING_BELOW:
+        msg.warn(
+            f"The model learned nothing: its F1 on {dev} is {100 * score:.1f}.",
+            "Run `nested-ner check` on the two files, annotate more text, or raise --vars.epochs.",
+        )
+    else:
+        msg.good(f"{output / 'model-best'} has F1 {100 * score:.1f} on {dev}.")
+
+
+def _parse(overrides: str) -> dict[str, Any]:
+    parsed = {}
+    for setting in shlex.split(overrides):
+        key, equals, value = setting.partition("=")
+        if not equals or "." not in key:
+            raise NestedNERError(f"Cannot read the override {setting!r}. Write section.key=value.")
+        try:
+            parsed[key] = srsly.json_loads(value)
+        except ValueError:
+            parsed[key] = value
+    return parsed

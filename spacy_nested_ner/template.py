@@ -1,0 +1,9 @@
+"""Where the project template is: project.yml, configs/ and assets/sample/."""
+
+from pathlib import Path
+
+
+def template_dir() -> Path:
+    """A wheel has a copy inside the package. An editable install uses the checkout itself."""
+    package = Path(__file__).parent
+    return package / "_template" if (package / "_template").is_dir() else package.parent

@@ -1,0 +1,79 @@
+"""Continuing from a trained pipeline."""
+
+from collections.abc import Callable
+from itertools import compress
+from pathlib import Path
+
+import numpy as np
+from spacy.language import Language
+from spacy.tokens import Doc, DocBin
+from spacy.vocab import Vocab
+from thinc.api import Config
+
+from ..batch.pipelines import load_pipeline
+from ..errors import NestedNERError
+from ..pipeline.component import NestedNER
+from ..structures.nesting import crosses_any
+from .recipe import COMPONENT, carry_frozen
+
+
+def start_from(base: str, config: Config, scratch: Path, say: Callable[[str], None]) -> None:
+    """Make `config` train on from the weights of `base`, and keep the labels that it knows."""
+    nlp = load_pipeline(base)
+    found = [(name, pipe) for name, pipe in nlp.pipeline if isinstance(pipe, NestedNER)]
+    if not found:
+        raise NestedNERError(
+            f"{base} has no nested_ner component to continue from, only {nlp.pipe_names}. Name a "
+            "pipeline that this project trained."
+        )
+    name, pipe = found[0]
+    if pipe.key != "sc":
+        raise NestedNERError(
+            f'{base} has the spans_key "{pipe.key}", and the project keeps its gold under "sc". '
+            "Source the component in a config of your own, and run `spacy train`."
+        )
+    earlier = nlp.pipe_names[: nlp.pipe_names.index(name)]
+    carry_frozen(config, base, nlp, earlier)
+    config["nlp"]["lang"] = nlp.lang
+    config["components"][COMPONENT] = {"source": base, "component": name}
+    if any(name in getattr(other, "listening_components", ()) for _, other in nlp.pipeline):
+        config["components"][COMPONENT]["replace_listeners"] = ["model.tok2vec"]
+    for later in nlp.pipe_names[len(earlier) + 1 :]:
+        config["components"][later] = {"source": base}
+        config["nlp"]["pipeline"].append(later)
+        config["training"]["frozen_components"] = [*config["training"]["frozen_components"], later]
+    config["corpora"]["train"]["annotators"] = earlier
+    config["initialize"]["components"] = {}
+    # A transformer needs its own low rate, whichever config was named.
+    config["training"]["optimizer"] = nlp.config["training"]["optimizer"]
+    _rehearse(nlp, pipe, config, scratch, say)
+
+
+def _rehearse(
+    nlp: Language, pipe: NestedNER, config: Config, scratch: Path, say: Callable[[str], None]
+) -> None:
+    """Let the base model annotate the labels that the new data lacks, or it would unlearn them."""
+    parts = {
+        part: list(DocBin(store_user_data=True).from_disk(config["paths"][part]).get_docs(Vocab()))
+        for part in ("train", "dev")
+    }
+    present = {span.label_ for doc in parts["train"] for span in doc.spans.get("sc", ())}
+    absent = set(pipe.labels) - present
+    if not absent:
+        return
+    say(f"The new data has no {', '.join(sorted(absent))}. The base model's predictions stand in.")
+    for part, docs in parts.items():
+        annotated = [doc for doc in docs if "sc" in doc.spans]
+        for doc, guess in zip(annotated, nlp.pipe(doc.text for doc in annotated), strict=True):
+            _add_guesses(doc, guess, absent)
+        config["paths"][part] = str(scratch / f"{part}.spacy")
+        DocBin(docs=docs, store_user_data=True).to_disk(config["paths"][part])
+
+
+def _add_guesses(doc: Doc, guess: Doc, labels: set[str]) -> None:
+    """Add the guesses with these labels that neither cross the gold nor share its tokens."""
+    gold = {(span.start, span.end) for span in doc.spans["sc"]}
+    moved = (doc.char_span(s.start_char, s.end_char, s.label_) for s in guess.spans["sc"])
+    spans = [s for s in moved if s and s.label_ in labels and (s.start, s.end) not in gold]
+    starts, ends = np.array([(s.start, s.end) for s in spans], dtype=np.int64).reshape(-1, 2).T
+    doc.spans["sc"].extend(list(compress(spans, ~crosses_any(starts, ends, list(gold)))))
