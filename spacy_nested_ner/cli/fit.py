@@ -36,7 +36,9 @@ def main(
     try:
         setup_gpu(gpu_id)
     except ValueError as error:
-        raise NestedNERError(f"Cannot use GPU {gpu_id}: {error}. Install cupy, or use -1.") from None
+        raise NestedNERError(
+            f"Cannot use GPU {gpu_id}: {error}. Install cupy, or use -1."
+        ) from None
     recipe = Recipe(
         config, train, dev, lexicon, lang, tagger, vectors, transformer, epochs, seed,
         _parse(overrides),

@@ -12,7 +12,8 @@ from thinc.api import Model, to_numpy
 from thinc.types import Floats2d
 
 from ..errors import NestedNERError
-from ..nn.encoders import BiLSTMEncoder, SelfAttentionEncoder
+from ..nn.bilstm import BiLSTMEncoder
+from ..nn.self_attention import SelfAttentionEncoder
 from ..nn.word_embedding import Words
 from ..structures.arrays import Floats, Ints
 from .settings import check_at_least, check_fraction, check_multiple

@@ -69,7 +69,9 @@ class ModuleShim(Shim):
                 continue
             values, gradient = torch2xp(weight.data), torch2xp(weight.grad.contiguous())
             values, _ = optimizer(key, values, gradient, lr_scale=self._learn_rate_scale)  # type: ignore[arg-type]
-            weight.data, weight.grad = xp2torch(values, device=weight.device), None
+            # Assigning instead would chain each step's views to the last, and memory would grow.
+            weight.data.copy_(xp2torch(values))
+            weight.grad = None
         if sparse:
             # thinc's optimizer would step through a whole table for the few rows that were used.
             self._optimizer = self._optimizer or torch.optim.SparseAdam(sparse)

@@ -1,7 +1,6 @@
 """A cheap first pass that leaves few spans to score, however long mentions are."""
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
 

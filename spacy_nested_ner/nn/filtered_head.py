@@ -8,6 +8,7 @@ from ..structures.arrays import Bools, Floats, Ints
 from ..structures.gold import Gold
 from .batch import Matches, WordBatch
 from .boundary_filter import BoundaryFilter
+from .dropout import Dropout
 from .head import Head, LossName, SpanEncoder
 from .pooling import span_means
 from .span_attention import SpanAttention
@@ -36,7 +37,7 @@ class FilteredChartHead(Head):
     ) -> None:
         super().__init__(hidden_width=hidden_width, n_labels=n_labels, loss=loss)
         self.filter = BoundaryFilter(input_width=input_width, hidden_width=hidden_width // 2)
-        self.dropout = nn.Dropout()
+        self.dropout = Dropout()
         self.project = nn.Linear(input_width, 3 * hidden_width)
         self.widths = nn.Parameter(torch.zeros(len(_WIDTH_BUCKETS) + 1, hidden_width))
         if lexicon_width:

@@ -10,6 +10,7 @@ from ..structures.arrays import Bools, Floats, Ints, ragged_range
 from ..structures.gold import Gold
 from ..structures.region_tree import merge_regions
 from .batch import WordBatch
+from .dropout import Dropout
 from .head import Head, SpanEncoder
 from .pooling import span_means
 
@@ -31,7 +32,7 @@ class HiReHead(Head):
     ) -> None:
         super().__init__(hidden_width=hidden_width, n_labels=n_labels, loss="cross_entropy")
         self.alpha, self.max_level, self.representation = alpha, max_level, representation
-        self.dropout = nn.Dropout()
+        self.dropout = Dropout()
         self.convolution = nn.Linear(2 * input_width, input_width)  # a window of two words
         self.coherence = nn.Sequential(
             nn.Linear(input_width, hidden_width), nn.ReLU(), nn.Linear(hidden_width, 1, bias=False)

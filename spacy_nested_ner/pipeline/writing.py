@@ -40,7 +40,9 @@ def write_ents(doc: Doc, mentions: list[Mention], level: str) -> None:
     # 0 is free; spaCy marks a blocked token as the start of an entity with no label.
     taken = bytearray(token.ent_iob_ in ("B", "I") for token in doc)
     ents = []
-    for start, end, label, _ in sorted(mentions, key=lambda m: (sign * (m.end - m.start), -m.score)):
+    for start, end, label, _ in sorted(
+        mentions, key=lambda m: (sign * (m.end - m.start), -m.score)
+    ):
         if label and not any(taken[start:end]):
             taken[start:end] = b"\1" * (end - start)
             ents.append(Span(doc, start, end, label))

@@ -23,7 +23,9 @@ def calibrate(nlp: Language, pipe: NestedNER, examples: Sequence[Example]) -> No
     probabilities, right = [], []
     docs = nlp.pipe(example.predicted.copy() for example in examples)
     for example, doc in zip(examples, docs, strict=True):
-        gold, unknown = read_mentions(example.reference, pipe.key, settings["unannotated_spans_key"])
+        gold, unknown = read_mentions(
+            example.reference, pipe.key, settings["unannotated_spans_key"]
+        )
         offsets, group = Offsets(doc), doc.spans[pipe.key]
         for span, probability in zip(group, group.attrs["scores"].tolist(), strict=True):
             mention = (*offsets.of(span), span.label_)

@@ -1,0 +1,80 @@
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..structures.arrays import Ints
+from .dropout import Dropout
+from .windowed_encoder import Embedder, WindowedEncoder
+from .word_embedding import (
+    CharacterCNN,
+    FixedVectors,
+    TagEmbedding,
+    Words,
+    WordTable,
+    unit_variance,
+)
+
+
+class BiLSTMEncoder(WindowedEncoder):
+    """A BiLSTM over [word; characters; lexicon vector; static vector; tag]."""
+
+    def __init__(
+        self,
+        *,
+        n_words: int,
+        n_lexicon_words: int,
+        lexicon_width: int,
+        static_width: int,
+        width: int,
+        depth: int,
+        word_width: int,
+        character_width: int,
+        tag_width: int,
+        word_dropout: float,
+    ) -> None:
+        super().__init__()
+        self.output_width, self.static_width = width, static_width
+        self.words = WordTable(
+            n_words=n_words, width=word_width, word_dropout=word_dropout, scale=0.1
+        )
+        self.characters = CharacterCNN(character_width=32, output_width=character_width)
+        self.lexicon = FixedVectors(n_words=n_lexicon_words, width=lexicon_width)
+        self.tags = TagEmbedding(tag_width) if tag_width else None
+        self.dropout = Dropout()
+        inputs = [word_width + character_width + lexicon_width + static_width + tag_width]
+        inputs += [width] * (depth - 1)
+        # Two one-way LSTMs over padding are exact, and far quicker on a CPU than packed sequences.
+        self.forwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
+        self.backwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
+
+    def embedder(self, words: Words, upstream: Tensor | None) -> Embedder:
+        parts = [self.words(words.keys), self.characters(words.texts)]
+        device = parts[0].device
+        parts.append(unit_variance(self.lexicon(words.keys)))
+        if words.static_vectors is not None:
+            parts.append(unit_variance(torch.as_tensor(words.static_vectors, device=device)))
+        table = torch.cat(parts, dim=1)
+
+        def embed(places: Ints) -> Tensor:
+            inputs = nn.functional.embedding(torch.as_tensor(words.types[places]).to(device), table)
+            if self.tags is None:
+                return inputs
+            tags = self.tags(words.tags[places].ravel()).unflatten(0, places.shape)
+            return torch.cat([inputs, tags], dim=2)
+
+        return embed
+
+    def encode(self, inputs: Tensor, lengths: Ints) -> Tensor:
+        count, longest, _ = inputs.shape
+        steps = np.arange(longest)[:, None]
+        mirrored = np.where(steps < lengths, lengths - 1 - steps, steps) * count + np.arange(count)
+        order = torch.as_tensor(mirrored.ravel(), device=inputs.device)
+
+        def reverse(states: Tensor) -> Tensor:
+            return states.flatten(0, 1).index_select(0, order).unflatten(0, (longest, count))
+
+        states = inputs.transpose(0, 1).contiguous()  # (longest, windows, width)
+        for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
+            states = self.dropout(states)
+            states = torch.cat([forwards(states)[0], reverse(backwards(reverse(states))[0])], 2)
+        return states.transpose(0, 1)
