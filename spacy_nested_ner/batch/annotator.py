@@ -1,5 +1,7 @@
 """A worker's task: from a batch of documents to a part of the output."""
 
+import ctypes
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -32,7 +34,9 @@ class Annotator:
                 spans_keys=sorted({key for each in predictions for key in each.doc.spans}),
                 failures=[(at, why) for at, why in enumerate(results) if isinstance(why, str)],
             )
-            return Part(summary, self.encode(predictions))
+            part = Part(summary, self.encode(predictions))
+        _release_free_memory()
+        return part
 
     def _run(self, documents: list[Document]) -> list[Doc | str]:
         """For each document its Doc, or why there is none."""
@@ -54,3 +58,9 @@ class Annotator:
             doc if doc.text == text else "the pipeline changed its text, so offsets would be wrong."
             for text, doc in zip(texts, docs, strict=True)
         ]
+
+
+def _release_free_memory() -> None:
+    """glibc keeps the gaps that tensors of ever new sizes leave, so a long run would creep up."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)

@@ -67,7 +67,9 @@ class ApplyJob:
         def count(batch: list[Document], summary: Summary, position: int) -> None:
             self._add_up(batch, summary)
             if self.totals.documents and not self.spans_key:
-                self._require_spans(key, store)  # fail in the first seconds, not after the last batch
+                self._require_spans(
+                    key, store
+                )  # fail in the first seconds, not after the last batch
             bar.set_postfix_str(f"{self.totals.documents:,} documents", refresh=False)
             bar.update(max(0, position - bar.n))
 

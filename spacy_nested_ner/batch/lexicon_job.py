@@ -3,8 +3,11 @@
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import compress, count
 from pathlib import Path
 
+import spacy
 from spacy.language import Language
 from tqdm import tqdm
 
@@ -17,7 +20,7 @@ from ..lexicon.settings import check_settings
 from .collection import Collection
 from .documents import Document, Tokens, Unreadable, batch_documents
 from .parts import explain_full_disk
-from .pipelines import blank_pipeline
+from .pipelines import explain_language
 from .readers import READERS, read_passages
 from .runners import Runner
 from .tagger import Tagger
@@ -35,8 +38,14 @@ class LexiconReport:
 class Encoder:
     """Turns documents into chunks. It tokenises and tags only those that lack tokens or tags."""
 
-    nlp: Language
+    lang: str
     tagger: Tagger | None
+
+    @cached_property
+    def nlp(self) -> Language:
+        # Only when there is raw text, because any pipeline imports every plugin, and so torch.
+        with explain_language(self.lang):
+            return spacy.blank(self.lang)
 
     def __call__(self, documents: list[Document]) -> list[Chunk]:
         texts = [document.tokens or self._tokenise(document.text) for document in documents]
@@ -55,15 +64,16 @@ class Encoder:
 def _split_lines(text: Tokens) -> Iterator[Sentence]:
     """The text's lines, without whitespace tokens. One with a gap in its tags is untagged."""
     words, tags = text.words, text.tags
-    lines: list[list[int]] = [[]]
-    for index, word in enumerate(words):
-        if not word.isspace():
-            lines[-1].append(index)
-        elif "\n" in word or "\r" in word:
-            lines.append([])
-    for line in filter(None, lines):
-        line_tags = [tags[index] for index in line] if tags else None
-        yield [words[index] for index in line], line_tags if line_tags and all(line_tags) else None
+    line_words: list[str] = []
+    line_tags: list[str] = []
+    start = 0
+    for end in [*compress(count(), map(str.isspace, words)), len(words)]:
+        line_words += words[start:end]
+        line_tags += tags[start:end] if tags else []
+        start = end + 1
+        if line_words and (end == len(words) or "\n" in words[end] or "\r" in words[end]):
+            yield line_words, line_tags if tags and all(line_tags) else None
+            line_words, line_tags = [], []
 
 
 def run_lexicon_job(
@@ -78,11 +88,13 @@ def run_lexicon_job(
     run: Runner = map,
 ) -> LexiconReport:
     wanted = check_settings("tag-pmi" if kind == "auto" else kind, threshold)
+    with explain_language(lang):
+        spacy.util.get_lang_class(lang)
     readers = {**READERS, "text": read_passages}
     collections = [
         Collection(path, text_column=text_column, readers=readers) for path in (corpus, *texts)
     ]
-    encoder = Encoder(blank_pipeline(lang), Tagger(tagger) if tagger and wanted.uses_tags else None)
+    encoder = Encoder(lang, Tagger(tagger) if tagger and wanted.uses_tags else None)
     batches = run(encoder, batch_documents(_read_all(collections)))
     chunks = join_chunks(chunk for batch in batches for chunk in batch)
     cure = "Free 8 bytes for each word of the text, or set TMPDIR to a folder on another disk."
@@ -128,4 +140,4 @@ def _read_all(collections: Sequence[Collection]) -> Iterator[Document]:
 
 
 def _with_progress(scan: Scan) -> Scan:
-    return lambda count: tqdm(scan(count), "Counting", unit=" chunks", leave=False, disable=None)
+    return lambda work: tqdm(scan(work), "Counting", unit=" chunks", leave=False, disable=None)

@@ -1,3 +1,5 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import spacy
@@ -20,9 +22,10 @@ def load_pipeline(name: str) -> Language:
         ) from error
 
 
-def blank_pipeline(lang: str) -> Language:
+@contextmanager
+def explain_language(lang: str) -> Iterator[None]:
     try:
-        return spacy.blank(lang)
+        yield
     except ImportError as error:
         raise NestedNERError(
             f"Cannot load the tokenizer of language {lang!r}. Give a code that spaCy knows, such "

@@ -3,6 +3,7 @@
 import logging
 import os
 import pickle
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache, partial
@@ -82,9 +83,13 @@ def _map_on_ray(
         wave = list(islice(rows, WAVE_BATCHES_PER_CPU * n_cpus))
         if not wave:
             return
-        results = ray.data.from_items(wave, override_num_blocks=len(wave)).map(
-            call, compute=ray.data.TaskPoolStrategy(size=n_process), max_retries=_RETRIES
-        )
+        pool = ray.data.TaskPoolStrategy(size=n_process and min(n_process, len(wave)))
+        dataset = ray.data.from_items(wave, override_num_blocks=len(wave))
+        with warnings.catch_warnings():
+            # Nothing replaces max_retries, and without it a batch that kills its worker is
+            # repeated forever. The extra's upper bound on Ray is for this.
+            warnings.filterwarnings("ignore", "`ray_remote_args` is deprecated")
+            results = dataset.map(call, compute=pool, max_retries=_RETRIES)
         try:
             for row in results.iter_rows():
                 yield pickle.loads(row["result"])

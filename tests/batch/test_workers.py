@@ -11,6 +11,7 @@ from functools import partial
 
 import pytest
 import spacy
+from spacy.training import Example
 
 from spacy_nested_ner.batch import ray_runner, runners
 from spacy_nested_ner.batch.apply_job import ApplyJob
@@ -39,6 +40,26 @@ def test_two_processes_find_the_same_mentions(apply, news, monkeypatch, method):
     assert rows == apply(news)[0]
 
 
+@pytest.mark.filterwarnings("ignore::spacy_nested_ner.errors.NestedNERWarning")
+def test_the_component_gives_the_same_rows_in_two_processes(apply, news, tmp_path):
+    spacy.util.fix_random_seed(0)
+    nlp = spacy.blank("en")
+    nlp.add_pipe("nested_ner", config={"spans_key": "found"})
+    gold = {"spans": {"found": [(4, 19, "ORG"), (12, 19, "LOC")]}}
+    examples = [Example.from_dict(nlp.make_doc("the Bank of England cut rates."), gold)]
+    optimizer = nlp.initialize(lambda: examples)
+    for _ in range(40):
+        nlp.update(examples, sgd=optimizer)
+    nlp.to_disk(tmp_path / "trained")
+    rows, _ = apply(news, "--n-process", 2, model=tmp_path / "trained")
+    assert [(row["text"], row["parent"]) for row in rows if row["doc_id"] == "0"] == [
+        ("Bank of England", None),
+        ("England", 0),
+    ]
+    alone, _ = apply(news, model=tmp_path / "trained")
+    assert rows == [{**row, "score": pytest.approx(row["score"], abs=2e-4)} for row in alone]
+
+
 def test_two_processes_build_the_same_lexicon(cli, news, tagger, small_chunks, tmp_path):
     for n_process in "12":
         cli("lexicon", news, tmp_path / n_process, "--tagger", tagger, "-n", n_process)
@@ -54,14 +75,15 @@ def test_processes_do_not_read_far_ahead():
     assert next(items) < 10
 
 
+@pytest.fixture(scope="class")
+def run():
+    pytest.importorskip("ray.data")
+    with runners.open_runner(2, ray=True) as run:
+        yield run
+
+
 @pytest.mark.slow
 class TestOnRay:
-    @pytest.fixture(scope="class")
-    def run(self):
-        pytest.importorskip("ray.data")
-        with runners.open_runner(2, ray=True) as run:
-            yield run
-
     def test_it_stays_on_loopback_with_no_dashboard(self, run):
         import psutil
 
