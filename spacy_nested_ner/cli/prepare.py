@@ -26,6 +26,6 @@ def main(
         mentions = sum(len(record.mentions) for record in records)
         split_off = part != "train" and records[0].part != part
         typer.echo(
-            f"Wrote {output_dir / part}.spacy: {len(records):,} documents, {mentions:,} mentions"
+            f"Wrote {output_dir / part}.spacy: {len(records):,} document(s), {mentions:,} mention(s)"
             + f" (split off the training data with seed {seed})" * split_off
         )

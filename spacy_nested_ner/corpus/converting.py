@@ -19,17 +19,15 @@ from .splitting import split
 
 
 def read_docs(
-    path: Path, nlp: Language, options: Options | None = None, *, part: str | None = None
+    path: Path, nlp: Language, options: Options | None = None
 ) -> tuple[list[Doc], Report]:
     """The Docs of a file, folder or archive, and the account of reading them.
 
     Gold is in `doc.spans["sc"]`, which an unannotated Doc lacks, and the id in
-    `doc.user_data["id"]`. Only the tokenizer and the vocabulary of `nlp` are used. With `part`,
-    an input that has that part gives only its Docs; the report still covers the whole input.
+    `doc.user_data["id"]`. Only the tokenizer and the vocabulary of `nlp` are used.
     """
     report = Report()
     records = read_records(path, options or Options(), report)
-    records = [record for record in records if part and record.part == part] or records
     with quick_msgpack():
         return [make_doc(record, nlp, report) for record in records], report
 

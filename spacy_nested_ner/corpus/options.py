@@ -33,7 +33,7 @@ class Options:
                 )
         try:
             "a".encode(self.encoding or "utf-8")
-        except LookupError:
+        except (LookupError, UnicodeError):
             raise NestedNERError(
                 f"--encoding {self.encoding} is not known. Use a name such as utf-8 or cp1251."
             ) from None

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from .record import Place
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b]")
-_LINE_END = re.compile(r"\r*\n|\r")
+_LINE_END = re.compile(r"\r{0,2}\n|\r")
 _NOT_WESTERN = re.compile(rb"[\xc0-\xff]{5}|[\x80-\xff]{8}")
 
 

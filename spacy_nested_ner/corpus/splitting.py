@@ -38,7 +38,7 @@ def parts_by_name(sources: list[Source], lists: list[Source]) -> dict[str, str |
     depth = [*shared, False].index(False)
     # Among many documents, "blood_test.tsv" is a title and not a part.
     named = [source for source in sources if part_named(source.path.name) and not source.companion]
-    titles = len(named) * 2 < len(sources) or len(sources) == 1
+    titles = len(sources) - len(named) > max(len(named), 5) or len(sources) == 1
     parts = {}
     for source in sources:
         names = list(source.path.parent.parts[depth:])
@@ -62,9 +62,15 @@ def split(records: list[Record], seed: int, name: str) -> dict[str, list[Record]
             + (f" beside the {found} data. Add a file or folder named train." if found else ".")
         )
     missing = [part for part in PARTS if not parts[part]]
+    # Many files of tokenised sentences are one document each.
+    by_file = len({r.place.file for r in parts["train"] if r.tokens}) >= 1 / HELD_OUT_SHARE
+
+    def document(record: Record) -> tuple[str, str]:
+        return record.place.file, "" if by_file else record.id
+
     documents: dict[tuple[str, str], list[Record]] = defaultdict(list)
     for record in parts["train"]:
-        documents[record.place.file, record.id].append(record)
+        documents[document(record)].append(record)
     keys = [key for key, group in documents.items() if any(record.annotated for record in group)]
     random.Random(seed).shuffle(keys)
     with_gold = [key for key in keys if any(record.mentions for record in documents[key])]
@@ -82,5 +88,5 @@ def split(records: list[Record], seed: int, name: str) -> dict[str, list[Record]
             part_of[next(rest)] = part
     pool, parts["train"] = parts["train"], []
     for record in pool:
-        parts[part_of.get((record.place.file, record.id), "train")].append(record)
+        parts[part_of.get(document(record), "train")].append(record)
     return parts

@@ -14,7 +14,7 @@ from .table import Layout, find_layout
 from .tags import TagDecoder, parse_cell
 
 _NEW_DOCUMENT = re.compile(
-    r"-DOCSTART-(\s.*)?|#+ ?(?:newdoc(?: id)?|doc_id|document_id|MEDLINE)\b ?[=:]? ?(?P<id>.*)",
+    r"-DOCSTART-([\s,;].*)?|#+ ?(?:newdoc(?: id)?|doc_id|document_id|MEDLINE)\b ?[=:]? ?(?P<id>.*)",
     re.IGNORECASE,
 )
 
@@ -33,7 +33,7 @@ def read(source: Source, options: Options, report: Report) -> list[Record]:
     layout = find_layout(source)
     if layout is None:
         raise source.at(1).error("no column holds tags such as O and B-ORG.")
-    sentences = list(_sentences(source, layout, report))
+    sentences = [sentence for sentence in _sentences(source, layout, report) if sentence.rows]
     _check_whole(source, sentences)
     decoder = TagDecoder()
     if any(sentence.document for sentence in sentences):
@@ -68,9 +68,7 @@ def _mentions(
     sentence: Sentence, offset: int, layout: Layout, decoder: TagDecoder, options: Options
 ) -> Iterator[Mention]:
     width = max(map(len, sentence.rows))
-    for column in layout.tags:
-        if column >= width:
-            return
+    for column in layout.tag_columns(width):
         cells = [row[column] if column < len(row) else "O" for row in sentence.rows]
         for mention in decoder.decode(cells, sentence.places, offset):
             # Columns are levels of one annotation, so all are read unless one is asked for.
@@ -80,41 +78,39 @@ def _mentions(
 
 def _sentences(source: Source, layout: Layout, report: Report) -> Iterator[Sentence]:
     sentence = Sentence(None, [], [])
-    header = None
+    header, group = None, ""
     for number, line in source.lines():
-        cells = layout.cells(line)
-        marker = _NEW_DOCUMENT.fullmatch(line.strip()) if line[:1] in "#-" else None
-        if marker or not line.strip():
-            if sentence.rows:
-                yield sentence
+        cells = layout.cells(line) if line.strip() else []
+        marker = _NEW_DOCUMENT.fullmatch(line.strip()) if line.startswith(("#", "-")) else None
+        if marker or not any(cells):
+            yield sentence
             document = (number, (marker["id"] or "").strip()) if marker else sentence.document
             sentence = Sentence(document, [], [])
-        elif layout.has_tags(cells):
+        elif layout.fits(cells):
+            if layout.sentence is not None and cells[layout.sentence] not in ("", group):
+                yield sentence
+                sentence, group = Sentence(sentence.document, [], []), cells[layout.sentence]
             sentence.rows.append(cells)
             sentence.places.append(source.at(number))
             header = header or []
-        elif line.startswith("#") or cells == header:
+        elif cells[0].startswith("#") or cells == header:
             continue
         elif header is None and _is_heading(cells, layout):
             report.notes["lines above the first token were left out"].append(source.at(number))
             header = cells if len(cells) >= layout.width else None
         else:
             raise source.at(number).error(
-                f"{line[:60]!r} should have a tag such as O or B-ORG in column "
-                f"{_first_bad(cells, layout) + 1}. The line is cut off, or a column is missing."
+                f"{line[:60]!r} should have a token in column {layout.token + 1} and tags such as "
+                f"O or B-ORG from column {layout.tags[0] + 1} on. "
+                "The line is cut off, or a column is missing."
             )
-    if sentence.rows:
-        yield sentence
+    yield sentence
 
 
 def _is_heading(cells: list[str], layout: Layout) -> bool:
     return len(cells) > 1 and not any(
         re.match(r"O$|[BIELSU](-|$)", cell) for cell in cells[layout.token + 1 :]
     )
-
-
-def _first_bad(cells: list[str], layout: Layout) -> int:
-    return next(i for i in layout.tags if i >= len(cells) or parse_cell(cells[i]) is None)
 
 
 def _check_whole(source: Source, sentences: list[Sentence]) -> None:

@@ -32,7 +32,8 @@ def name_of(value: Any) -> str | None:
 
 def read(items: list[Item], options: Options, report: Report) -> list[Record]:
     records = [record for item in items for record in _records(item, report)]
-    return to_code_points(records, options, report)
+    is_doccano = any(name_of(item.value) == "doccano" for item in items)
+    return to_code_points(records, options, report, graphemes=is_doccano)
 
 
 def _fields(value: Any) -> Any:

@@ -47,12 +47,13 @@ def read(items: list[Item], options: Options, report: Report) -> list[Record]:
     make_half_open(ranged, inclusive, options, report)
     records = []
     for item, (words, starts, mentions, exact) in zip(items, parsed, strict=True):
+        spaces = _for_each_token(item, "spaces", len(words), (int, float, str))
         record = record_from_tokens(
             item.id,
             words,
             mentions + exact,
             item.place,
-            spaces=_for_each_token(item, "spaces", len(words), (int, str)),
+            spaces=spaces and [space not in (0, "", "0", "false") for space in spaces],
             tags=_for_each_token(item, "pos", len(words), (str,)),
             sentence_starts=starts,
         )

@@ -1,65 +1,92 @@
 """The rows of a file of tag columns, and what each column holds."""
 
+import csv
 import re
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice, pairwise
 
 from ..source import Source
 from .tags import parse_cell
 
 _SAMPLE_ROWS = 5000
+_ENOUGH_ROWS = 8  # to tell a column of numbers from a sentence that happens to have some
 _MAX_COLUMNS = 200
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 _CHUNKS |= {"NC", "PC", "VC"}
+_NOTHING = {"_", "-", "", "0"}
 _BLANKS = re.compile(r"[ \t]+")
-_POS = re.compile(r"[^a-z]*[^\da-z][^a-z]*")
+
+Splitter = Callable[[str], list[str]]
 
 
 @dataclass
 class Layout:
-    token: int
-    pos: int | None
-    tags: list[int]
+    split: Splitter
     width: int  # of most rows
+    widest: int
+    token: int
+    tags: list[int]
+    pos: int | None
+    sentence: int | None  # a column that numbers the sentences
+    indexed: bool  # the first column numbers the tokens
 
     def cells(self, line: str) -> list[str]:
-        cells = split_line(line)
-        if "\t" in line and not self.has_tags(cells):
-            # Tabs in one place and spaces in another, or several tabs to line columns up.
-            loose = _BLANKS.split(line.strip(" \t"))
-            cells = loose if self.has_tags(loose) and not line.startswith("\t") else cells
-        extra = len(cells) - self.width
-        if extra > 0 and not self.has_tags(cells):
-            end = self.token + extra + 1  # a token with spaces in it
-            joined = [*cells[: self.token], " ".join(cells[self.token : end]), *cells[end:]]
-            return joined if self.has_tags(joined) and not line.startswith("#") else cells
-        return cells
+        cells = self.split(line)
+        if line.startswith(("#", "\t")) or (len(cells) >= self.width and self.fits(cells)):
+            return cells
+        # Tabs in one place and spaces in another, or several tabs that line the columns up.
+        loose = _split_at_blanks(line)
+        if self.fits(cells) and len(loose) != self.width:
+            return cells
+        end = self.token + max(len(loose) - self.width, 0) + 1  # a token with spaces in it
+        joined = [*loose[: self.token], " ".join(loose[self.token : end]), *loose[end:]]
+        return next(filter(self.fits, (loose, joined)), cells)
 
-    def has_tags(self, cells: list[str]) -> bool:
-        present = [cells[column] for column in self.tags if column < len(cells)]
-        return bool(present) and all(parse_cell(cell) is not None for cell in present)
+    def fits(self, cells: list[str]) -> bool:
+        if len(cells) <= self.tags[0] or (self.indexed and not cells[0][:1].isdigit()):
+            return False
+        return all(parse_cell(cells[i]) is not None for i in self.tag_columns(len(cells)))
 
-
-def split_line(line: str) -> list[str]:
-    line = line.rstrip(" \t")
-    if "\t" in line:
-        return [cell.strip(" ") for cell in line.split("\t")]
-    return _BLANKS.split(line.lstrip(" "))
+    def tag_columns(self, width: int) -> list[int]:
+        # A layer may appear only in rows that are longer than any in the sample.
+        return [i for i in self.tags if i < width] + list(range(self.widest, width))
 
 
 def find_layout(source: Source) -> Layout | None:
     """None if no column holds tags."""
-    lines = (line for _, line in source.lines() if line.strip())
-    sample = [
-        line for line in islice(lines, _SAMPLE_ROWS) if not line.startswith(("#", "-DOCSTART-"))
-    ]
-    return _layout([split_line(line) for line in sample]) or _layout(
-        [_BLANKS.split(line.strip(" \t")) for line in sample]
-    )
+    lines = islice((line for _, line in source.lines() if line.strip()), _SAMPLE_ROWS)
+    sample = [line for line in lines if not line.startswith(("#", '"#', "-DOCSTART-"))]
+    sheets = [partial(_split_as_spreadsheet, delimiter) for delimiter in "\t,;"]
+    splitters: list[Splitter] = [_split_at_tabs, _split_at_blanks, *sheets]
+    # Tabs allow a token with a space, and blanks allow a mix of tabs and spaces.
+    if len({len(_split_at_blanks(line)) for line in sample}) == 1:
+        splitters.insert(0, _split_at_blanks)
+    return next(filter(None, (_layout(sample, split) for split in splitters)), None)
 
 
-def _layout(rows: list[list[str]]) -> Layout | None:
+def _split_at_tabs(line: str) -> list[str]:
+    line = line.rstrip(" \t")
+    if "\t" in line:
+        return [cell.strip(" ") for cell in line.split("\t")]
+    return _split_at_blanks(line)
+
+
+def _split_at_blanks(line: str) -> list[str]:
+    return _BLANKS.split(line.strip(" \t"))
+
+
+def _split_as_spreadsheet(delimiter: str, line: str) -> list[str]:
+    try:
+        return [cell.strip(" ") for cell in next(csv.reader([line], delimiter=delimiter))]
+    except csv.Error:
+        return [line]
+
+
+def _layout(lines: list[str], split: Splitter) -> Layout | None:
+    rows = [row for row in map(split, lines) if any(row)]
     if not rows:
         return None
     width = Counter(map(len, rows)).most_common(1)[0][0]
@@ -68,30 +95,38 @@ def _layout(rows: list[list[str]]) -> Layout | None:
     tagged = [index for index in range(1, widest) if _holds_tags(columns[index])]
     if not tagged or _is_prose(rows, tagged[0]):
         return None
-    token = 1 if tagged[0] > 1 and _counts_up(columns[0]) else 0
-    pos = token + 1 if token + 1 < tagged[0] and _holds_pos(columns[token + 1]) else None
-    # A layer may be empty in the sample, or appear only in later, longer rows.
-    tags = [
-        index
-        for index in range(tagged[0], _MAX_COLUMNS)
-        if (index in tagged and not _holds_chunks(columns[index])) or index >= widest
-    ]
-    tags += [i for i in range(tagged[0], widest) if set(columns[i]) <= {"_", "-", ""}]
-    if not tags or min(tags) >= widest:
-        tags += tagged  # chunks are all there is
-    return Layout(token, pos, sorted(set(tags)), width)
+    before = range(tagged[0])
+    token = next((index for index in before if _holds_words(columns[index])), None)
+    if token is None and len(rows) >= _ENOUGH_ROWS:
+        return None
+    token = before[-1] if token is None else token
+    tags = [index for index in tagged if not _holds_chunks(columns[index])] or tagged
+    tags += [i for i in range(tags[0], widest) if set(columns[i]) <= _NOTHING - {"0"}]
+    return Layout(
+        split,
+        width,
+        widest,
+        token,
+        sorted(tags),
+        pos=token + 1 if token + 1 in before and _holds_pos(columns[token + 1]) else None,
+        sentence=next((i for i in range(token) if _repeats(columns[i])), None),
+        indexed=token > 0 and _mostly(list(map(str.isdigit, columns[0]))) and all(columns[0]),
+    )
 
 
 def _is_prose(rows: list[list[str]], column: int) -> bool:
     """A line of running text may have a word like "B-cell" anywhere."""
     if len(rows) == 1:
         return column > 3 or not all(re.match("O$|[BISU]-[A-Z]", c) for c in rows[0][column:])
-    fitting = sum(column < len(row) and parse_cell(row[column]) is not None for row in rows)
-    return fitting * 10 < len(rows) * 6
+    return not _mostly([column < len(row) and parse_cell(row[column]) is not None for row in rows])
+
+
+def _mostly(facts: list[bool]) -> bool:
+    return bool(facts) and sum(facts) * 10 >= len(facts) * 6
 
 
 def _holds_tags(cells: list[str]) -> bool:
-    counts = Counter(cell for cell in cells if cell not in ("_", "-", "", "0"))
+    counts = Counter(cell for cell in cells if cell not in _NOTHING)
     tags = sum(count for cell, count in counts.items() if parse_cell(cell) is not None)
     return tags > 0 and tags * 2 >= counts.total()
 
@@ -102,11 +137,15 @@ def _holds_chunks(cells: list[str]) -> bool:
 
 
 def _holds_pos(cells: list[str]) -> bool:
-    tags = sum(bool(_POS.fullmatch(cell)) for cell in cells)
+    tags = sum(cell == cell.upper() and not cell.isdigit() for cell in cells)
     return tags * 10 >= len(cells) * 9 and any(cell.isupper() for cell in cells)
 
 
-def _counts_up(cells: list[str]) -> bool:
-    numbers = [int(cell) for cell in cells if cell.isdecimal() and len(cell) < 10]
-    steps = sum(after in (0, 1, before + 1) for before, after in pairwise([0, *numbers]))
-    return steps * 3 >= len(cells) * 2
+def _holds_words(cells: list[str]) -> bool:
+    return not (_mostly([not cell.strip("0123456789-") for cell in cells]) or _repeats(cells))
+
+
+def _repeats(cells: list[str]) -> bool:
+    """As the number of a sentence does, on each of its rows or only on the first."""
+    same = [after in (before, "") for before, after in pairwise(cells)]
+    return len(cells) >= _ENOUGH_ROWS and _mostly(same)

@@ -1,7 +1,7 @@
 """Tokens, part-of-speech tags and mentions ("0,2 ORG|1,2 GPE") on a line each."""
 
 import re
-from itertools import islice
+from itertools import islice, pairwise
 
 from ..options import Options
 from ..record import Mention, Place, Record
@@ -15,10 +15,7 @@ _WORD = re.compile(r"[^ \t]+")
 
 def matches(source: Source) -> bool:
     lines = [line.strip() for _, line in islice(source.lines(), 2000)]
-    return any(
-        _is_mention_line(line) and not after and index
-        for index, (line, after) in enumerate(zip(lines, [*lines[1:], ""], strict=True))
-    )
+    return any(_is_mention_line(line) and not after for line, after in pairwise([*lines[1:], ""]))
 
 
 def read(source: Source, options: Options, report: Report) -> list[Record]:

@@ -7,12 +7,12 @@ import re
 from typing import NamedTuple
 
 from .. import limits
-from ..offsets import Unit
 from ..record import Place, Record
 from ..report import Report
 from ..source import Source
+from ..units import Unit
 
-_ROW = re.compile(r"\d+-\d+(\.\d+)?[ \t]+(\d{1,12})-(\d{1,12})(?:\t| +)(.*)", re.DOTALL)
+_ROW = re.compile(r"\d+-\d+(\.\d+)?[ \t]+(\d{1,12})-(\d{1,12})(?: *\t| +)(.*)", re.DOTALL)
 _ESCAPE = re.compile(r"\\(->|[\\\[\]|_;*tnrf])")
 _CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
 
@@ -69,7 +69,7 @@ class _Builder:
         fields = match[4].split("\t") if "\t" in match.string else match[4].split()
         if "\t" not in match.string and start == end:
             fields.insert(0, "")
-        word, cells = "".join(fields[:1]), [cell.strip() for cell in fields[1:]]
+        word, cells = "".join(fields[:1]).strip(" "), [cell.strip() for cell in fields[1:]]
         if len(cells) < self.width or not all(cells[: self.width]) or _is_open(cells):
             raise place.error(
                 f"the line is cut off: its layers need {self.width} whole columns after the token."
