@@ -21,6 +21,8 @@ vars:
   vectors: ""
   # A Hugging Face model's name or folder. Empty is the config's own choice.
   transformer: ""
+  # fitted adds rules that split tokens where the training mentions end. stock adds none.
+  tokenizer: "fitted"
   # A trained pipeline to continue from.
   base: ""
   # 0 chooses by the size of the corpus.
@@ -89,7 +91,7 @@ commands:
         corpus/dev.spacy training --lexicon corpus/lexicon --lang ${vars.lang}
         --tagger "${vars.tagger}" --vectors "${vars.vectors}" --transformer "${vars.transformer}"
         --base "${vars.base}" --epochs ${vars.epochs} --seed ${vars.seed} --gpu-id ${vars.gpu_id}
-        --overrides "${vars.overrides}"
+        --tokenizer ${vars.tokenizer} --overrides "${vars.overrides}"
     deps: ["configs/${vars.config}.cfg", "corpus/train.spacy", "corpus/dev.spacy", "corpus/lexicon"]
     outputs: ["training/model-best"]
 

@@ -13,14 +13,11 @@ def main(
     dev: Annotated[Path | None, typer.Argument(help="The dev data, in any format.")] = None,
     *,
     lang: Lang = "xx",
-    save_tokenizer: Annotated[
-        Path | None, typer.Option(help="Write the suggested tokenizer to this folder.")
-    ] = None,
     verbose: Verbose = False,
     options: Options,
 ) -> None:
     """Count a corpus's mentions, and show what the model could not learn from it."""
     from ..corpus.checks.run import check
 
-    paragraphs = check(train, dev, lang, options, save_tokenizer=save_tokenizer, verbose=verbose)
+    paragraphs = check(train, dev, lang, options,  verbose=verbose)
     typer.echo("\n\n".join(paragraphs))

@@ -1,6 +1,6 @@
 import shlex
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import srsly
 import typer
@@ -24,6 +24,9 @@ def main(
     tagger: Annotated[str, typer.Option(help="A pipeline whose tags the model reads.")] = "",
     vectors: Annotated[str, typer.Option(help="A pipeline with static word vectors.")] = "",
     transformer: Annotated[str, typer.Option(help="A Hugging Face model or folder.")] = "",
+    tokenizer: Annotated[
+        Literal["fitted", "stock"], typer.Option(help="fitted also splits where mentions end.")
+    ] = "fitted",
     base: Annotated[str, typer.Option(help="A trained pipeline to continue from.")] = "",
     epochs: Annotated[float, typer.Option(min=0, help="0 chooses by the corpus's size.")] = 0,
     seed: Annotated[int, typer.Option(help="The random seed.")] = 0,
@@ -40,7 +43,7 @@ def main(
             f"Cannot use GPU {gpu_id}: {error}. Install cupy, or use -1."
         ) from None
     recipe = Recipe(
-        config, train, dev, lexicon, lang, tagger, vectors, transformer, epochs, seed,
+        config, train, dev, lexicon, lang, tagger, vectors, transformer, epochs, seed, tokenizer,
         _parse(overrides),
     )  # fmt: skip
     with show_validation_error(config, hint_fill=False):

@@ -1,6 +1,7 @@
 """The one architecture: any encoder under any head."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,11 +13,12 @@ from ..lexicon import Lexicon
 from ..structures.gold import LabelledSpan
 from ..structures.label_sets import shared_spans
 from .chart import Chart
+from .precision import When, bfloat16_products
 from .words import TrainingData, sample_width
 
 
 def build_nested_ner_v1(
-    tok2vec: Model[list[Doc], list[Floats2d]], head: Model
+    tok2vec: Model[list[Doc], list[Floats2d]], head: Model, bfloat16: When = "never"
 ) -> Model[list[Doc], Chart]:
     # The component reaches the model through these attrs alone, as spaCy does with resize_output.
     attrs = {
@@ -25,14 +27,18 @@ def build_nested_ner_v1(
         "make_room": _make_room,
         "is_built": _is_built,
     }
-    return Model("nested_ner", _forward, layers=[tok2vec, head], attrs=attrs)
+    forward = partial(_forward, bfloat16=bfloat16)
+    return Model("nested_ner", forward, layers=[tok2vec, head], attrs=attrs)
 
 
-def _forward(model: Model, docs: list[Doc], is_train: bool) -> tuple[Chart, Callable]:
+def _forward(
+    model: Model, docs: list[Doc], is_train: bool, *, bfloat16: When
+) -> tuple[Chart, Callable]:
     tok2vec, head = model.layers  # fetched here, because replace_listeners swaps layers
     # With no words there is nothing to find, and a transformer would fail on the empty batch.
     skip = not is_train and all(token.is_space for doc in docs for token in doc)
-    vectors, backprop_tok2vec = ([], list) if skip else tok2vec(docs, is_train)
+    with bfloat16_products(tok2vec, bfloat16, is_train):
+        vectors, backprop_tok2vec = ([], list) if skip else tok2vec(docs, is_train)
     chart, backprop_head = head((docs, vectors), is_train)
 
     def backprop(loss: torch.Tensor) -> Any:

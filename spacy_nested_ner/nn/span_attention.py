@@ -56,9 +56,16 @@ class SpanAttention(nn.Module):
 
 def _dots(left: Tensor, left_rows: Ints, right: Tensor, right_rows: Ints) -> Tensor:
     """left[i] . right[k] for each pair of rows."""
+    if len(left_rows):
+        left, left_rows = _used_stretch(left, left_rows)
+        right, right_rows = _used_stretch(right, right_rows)
     if len(left) * len(right) < _DENSE_ADVANTAGE * len(left_rows):
         return (left @ right.T).flatten()[left_rows * len(right) + right_rows]
     return (left[left_rows] * right[right_rows]).sum(1)
+
+
+def _used_stretch(table: Tensor, rows: Ints) -> tuple[Tensor, Ints]:
+    return table[rows.min() : rows.max() + 1], rows - rows.min()
 
 
 def _grouped_softmax(logits: Tensor, groups: Tensor, n_groups: int) -> Tensor:

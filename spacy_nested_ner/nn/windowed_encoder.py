@@ -42,5 +42,5 @@ class WindowedEncoder(nn.Module):
             owned, window = ragged_range(own_starts, own_stops)
             kept = torch.as_tensor(window * longest + owned - starts[window], device=output.device)
             target = torch.as_tensor(rows[owned], device=output.device)
-            output.index_copy_(0, target, encoded.index_select(0, kept))
+            output.index_copy_(0, target, encoded.index_select(0, kept).float())
         return output

@@ -15,6 +15,7 @@ from ..errors import NestedNERError
 from .calibrating import calibrate
 from .growing import start_from
 from .recipe import COMPONENT, Recipe, fill_config, plan_steps
+from .tokenizer import fit_tokenizer
 
 
 def fit(recipe: Recipe, output: Path, base: str, gpu_id: int, say: Callable[[str], None]) -> float:
@@ -28,6 +29,8 @@ def fit(recipe: Recipe, output: Path, base: str, gpu_id: int, say: Callable[[str
         config = _override(fill_config(recipe, say), recipe)
         if base:
             start_from(base, config, Path(scratch), say)
+        elif recipe.tokenizer == "fitted":
+            fit_tokenizer(config, recipe, say)
         if "training.max_steps" not in recipe.overrides:
             plan_steps(config, recipe)
         elif "training.max_epochs" not in recipe.overrides:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from spacy.language import Language
 from spacy.util import load_config
@@ -18,7 +18,6 @@ from ..template import template_dir
 
 COMPONENT = "nested_ner"
 _FULL_SIZE_WORDS = 400_000
-_EVALUATIONS = 10
 
 
 @dataclass(frozen=True)
@@ -35,6 +34,7 @@ class Recipe:
     transformer: str = ""
     epochs: float = 0
     seed: int = 0
+    tokenizer: Literal["fitted", "stock"] = "fitted"
     overrides: dict[str, Any] = field(default_factory=dict)
 
 
@@ -65,11 +65,12 @@ def plan_steps(config: Config, recipe: Recipe) -> None:
         return  # the config counts steps itself
     size = training["batcher"]["size"]
     batches = math.ceil(words / size) if isinstance(size, int) else len(docs)
-    interval = math.ceil(epochs * batches / _EVALUATIONS)
-    training.update(max_epochs=0, max_steps=interval * _EVALUATIONS, eval_frequency=interval)
+    evaluations = max(1, training["max_steps"] // training["eval_frequency"])
+    interval = math.ceil(epochs * batches / evaluations)
+    training.update(max_epochs=0, max_steps=interval * evaluations, eval_frequency=interval)
     rate = training["optimizer"]["learn_rate"]
     if isinstance(rate, dict) and isinstance(rate.get("warmup_steps"), int):
-        rate["warmup_steps"] = min(rate["warmup_steps"], interval)
+        rate["warmup_steps"] = min(rate["warmup_steps"], 1 + training["max_steps"] // 10)
 
 
 def carry_frozen(config: Config, source: str, nlp: Language, names: list[str]) -> None:
@@ -124,6 +125,7 @@ def _use_transformer(config: Config, model: dict[str, Any], recipe: Recipe) -> N
     transformer = donor["components"][COMPONENT]["model"]["tok2vec"]
     scale = donor["components"][COMPONENT]["model"]["head"]["learn_rate_scale"]
     model["head"]["learn_rate_scale"] = scale
+    model["bfloat16"] = donor["components"][COMPONENT]["model"]["bfloat16"]
     if "SelfAttentionEncoder" in model["tok2vec"]["@architectures"]:
         model["tok2vec"].update(word_embedding=transformer, learn_rate_scale=scale)
     else:

@@ -45,7 +45,7 @@ def test_each_finding_names_its_place(write, run):
 def test_the_suggested_tokenizer_saves_the_mentions(write, run, tmp_path):
     lines = [line("It binds NF-kappa B.", ("NF-kappa B", "P")), line("antiCD4+x", ("CD4", "P"))]
     path = write("a.jsonl", lines)
-    printed = run("check", path, "--lang", "en", "--save-tokenizer", tmp_path / "tokenizer")
+    printed = run("check", path, "--lang", "en")
     assert "would save 2 of the 2 mentions" in printed and "train: 0.00%" in printed
     setting = printed[printed.index("[initialize.before_init]") :].split("\n\n")[0]
     nlp = spacy.blank("en", config=load_config_from_str(f"[initialize]\n{setting}"))

@@ -1,5 +1,6 @@
 """The text of `nested-ner check`."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,7 +21,6 @@ def check(
     lang: str,
     options: Options,
     *,
-    save_tokenizer: Path | None = None,
     verbose: bool = False,
 ) -> Iterator[str]:
     """The paragraphs of the report."""
@@ -45,9 +45,7 @@ def check(
     if not any(finding.places for finding in findings):
         yield "No findings."
     if any(mention.cuts for gold in parts for mention in gold):
-        yield "\n".join(_tokenizer_advice(parts, lang, save_tokenizer))
-    elif save_tokenizer:
-        yield f"The stock tokenizer reaches every mention, so {save_tokenizer} was not written."
+        yield "\n".join(_tokenizer_advice(parts, lang))
     yield "\n".join(best_recall(gold, parts[0]) for gold in parts)
 
 
@@ -56,7 +54,7 @@ def _part(records: list[Record], part: str) -> list[Record]:
     return [record for record in records if (record.part or "train") == part]
 
 
-def _tokenizer_advice(parts: list[Gold], lang: str, folder: Path | None) -> Iterator[str]:
+def _tokenizer_advice(parts: list[Gold], lang: str) -> Iterator[str]:
     advice = advise(parts, lang)
     if advice is None:
         yield "No infix rule of the tokenizer would save the mentions that are off token edges."
@@ -67,13 +65,7 @@ def _tokenizer_advice(parts: list[Gold], lang: str, folder: Path | None) -> Iter
         f"{advice.lost_before:,} mentions that are off token edges, "
         f"for {advice.extra_tokens:.1%} more tokens:"
     )
-    yield from list_places(advice.rules, verbose=True)
-    if folder is None:
-        yield "  To train with them, run this command again with --save-tokenizer FOLDER."
-        return
-    folder.mkdir(parents=True, exist_ok=True)
-    advice.nlp.to_disk(folder)
-    yield f"  Wrote {folder}. To train with its tokenizer, add this to your config:\n"
-    yield "[initialize.before_init]"
-    yield '@callbacks = "spacy.copy_from_base_model.v1"'
-    yield f'tokenizer = "{folder.resolve().as_posix()}"'
+    yield "\n[initialize.before_init]"
+    yield '@callbacks = "spacy-nested-ner.add_infixes.v1"'
+    yield f"infixes = {json.dumps(advice.rules)}\n"
+    yield "  The project adds such rules by itself. For `spacy train`, put them in your config."

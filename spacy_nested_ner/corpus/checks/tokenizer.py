@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from spacy.language import Language
 from spacy.tokenizer import Tokenizer
 from spacy.util import compile_infix_regex
 
@@ -18,7 +17,6 @@ _UNSPACED = r"[\u3040-\u30ff\u3400-\u9fff]"  # kana and Han characters
 
 
 class Advice(NamedTuple):
-    nlp: Language  # a blank pipeline with the better tokenizer
     rules: list[str]
     lost_before: int
     lost_after: int
@@ -47,7 +45,7 @@ def advise(parts: Sequence[Gold], lang: str) -> Advice | None:
     again = [measure(gold.name, gold.records, nlp) for gold in parts]
     before, after = (sum(bool(m.cuts) for gold in p for m in gold) for p in (parts, again))
     extra = sum(gold.tokens for gold in again) / sum(gold.tokens for gold in parts) - 1
-    return Advice(nlp, rules, before, after, extra) if after < before else None
+    return Advice(rules, before, after, extra) if after < before else None
 
 
 def _rule(left: str, right: str) -> str | None:
@@ -62,4 +60,5 @@ def _rule(left: str, right: str) -> str | None:
 
 def _kind(character: str) -> str:
     classes = (kind for kind in (_UNSPACED, _LETTER, r"\d") if re.match(kind, character))
-    return next(classes, re.escape(character))
+    # A config would read a dollar sign as the start of a variable.
+    return next(classes, r"\x24" if character == "$" else re.escape(character))
