@@ -1,0 +1,102 @@
+"""A real transformer architecture, with random weights and a vocabulary of single characters."""
+
+import shutil
+import string
+
+import pytest
+import spacy
+from hypothesis import given
+from hypothesis import strategies as st
+from spacy.tokens import Doc
+from spacy.vocab import Vocab
+from thinc.api import Adam
+
+from spacy_nested_ner.models.byte_windows import configure_byte_windows_v1
+
+WINDOWS = {"@span_getters": "spacy-nested-ner.byte_windows.v1", "max_bytes": 70, "overlap": 20}
+POOLING = {"@layers": "reduce_mean.v1"}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    characters = string.ascii_letters + string.digits + "."
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters]
+    pieces += [f"##{character}" for character in characters]
+    vocab = {piece: number for number, piece in enumerate(pieces)}
+    path = tmp_path / "bert"
+    BertTokenizer(vocab=vocab, do_lower_case=False, model_max_length=80).save_pretrained(path)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
+    config = BertConfig(
+        vocab_size=len(pieces), num_hidden_layers=1, max_position_embeddings=80, **sizes, **dropout
+    )
+    spacy.util.fix_random_seed(0)
+    BertModel(config).save_pretrained(path)
+    return path
+
+
+def embedded(folder):
+    architecture = "spacy-transformers.Tok2VecTransformer.v3"
+    settings = {"name": str(folder), "get_spans": WINDOWS, "pooling": POOLING}
+    return {"@architectures": architecture, "tokenizer_config": {"use_fast": True}, **settings}
+
+
+def build(kit, folder, kind):
+    if kind == "listener":
+        listener = "spacy-transformers.TransformerListener.v1"
+        nlp = kit.pipeline({"@architectures": listener, "pooling": POOLING})
+        model = {"name": str(folder), "get_spans": WINDOWS}
+        nlp.add_pipe("transformer", first=True, config={"model": model})
+        return nlp
+    if kind == "HolisticHead":
+        architecture = "spacy-nested-ner.SelfAttentionEncoder.v1"
+        encoder = {"@architectures": architecture, "depth": 1, "word_embedding": embedded(folder)}
+        return kit.pipeline(encoder, kind, {"loss": "cross_entropy"})
+    return kit.pipeline(embedded(folder), kind)
+
+
+@pytest.mark.parametrize("kind", ["FilteredChartHead", "HiReHead", "HolisticHead", "listener"])
+def test_overfit_save_and_reload_without_the_source(kit, folder, tmp_path, kind):
+    nlp = kit.train(build(kit, folder, kind), steps=150, rate=0.005)
+    nlp.to_disk(tmp_path / "model")
+    shutil.rmtree(folder)
+    kit.assert_knows_the_texts(spacy.load(tmp_path / "model"))
+    for texts in (["", " "], [" "], ["", "[GPE Oslo]", "\n"]):
+        examples = kit.examples(nlp, texts)
+        assert 0 <= nlp.update(examples, sgd=Adam())["nested_ner"] < 1e4
+        assert all("sc" in doc.spans for doc in nlp.pipe(eg.text for eg in examples))
+
+
+def test_a_long_text_and_a_huge_token_lose_no_word(kit, folder):
+    nlp = kit.train(build(kit, folder, "FilteredChartHead"), steps=0)
+    doc = nlp("Oslo Ghana " * 100 + "x" * 5000 + " Lyon " + "x1." * 1700 + "y last")
+    (vectors,) = nlp.get_pipe("nested_ner").model.layers[0].predict([doc])
+    assert len(vectors) == len(doc) and vectors.any(axis=1).all()
+
+
+def test_bfloat16_gives_nearly_the_same_scores(kit, folder, tmp_path):
+    kit.train(build(kit, folder, "FilteredChartHead"), steps=150, rate=0.005).to_disk(tmp_path)
+    nlp = spacy.load(tmp_path, config={"components.nested_ner.model.bfloat16": "always"})
+    kit.assert_knows_the_texts(kit.train(nlp, steps=2, rate=1e-5, initialize=False))
+
+
+def test_the_head_trains_at_its_own_rate(kit, folder):
+    def first_step(scale):
+        nlp = kit.pipeline(embedded(folder), head_settings={"learn_rate_scale": scale})
+        pipe = kit.train(nlp, steps=0).get_pipe("nested_ner")
+        bias = pipe.model.layers[1].shims[0].module.output.bias
+        before = bias.detach().clone()
+        kit.train(nlp, steps=1, rate=0.001, initialize=False)
+        return (bias - before).abs().max().item()
+
+    assert first_step(20) == pytest.approx(20 * first_step(1), rel=0.01)
+
+
+@given(st.lists(st.text("aé語", min_size=1, max_size=12), max_size=30))
+def test_windows_cover_every_token_within_the_byte_limit(words):
+    doc = Doc(Vocab(), words=words)
+    (windows,) = configure_byte_windows_v1(max_bytes=25, overlap=8)([doc])
+    assert {token.i for window in windows for token in window} == set(range(len(doc)))
+    assert all(len(window.text.encode()) <= 25 or len(window) == 1 for window in windows)

@@ -1,0 +1,89 @@
+import json
+import pickle
+
+import pytest
+from spacy import displacy
+from spacy.tokens import Doc, DocBin
+from spacy.vocab import Vocab
+
+from spacy_nested_ner import doc_from_json, doc_to_json
+
+TEXT = "Ana Silva leads the Bank of Ghana board now ."
+TWO_LABELS = "Ghana signed with the University of Lyon ."
+
+
+def tree(doc):
+    return {
+        (span.text, span.label_): (
+            span._.nested_parent and span._.nested_parent.text,
+            [child.text for child in span._.nested_children],
+            span._.nested_depth,
+            span._.nested_score,
+        )
+        for span in doc.spans["sc"]
+    }
+
+
+def test_parent_children_depth_and_score(trained):
+    doc = trained(TEXT)
+    assert [row[:3] for row in tree(doc).values()] == [
+        (None, [], 0),
+        (None, ["Bank of Ghana"], 0),
+        ("the Bank of Ghana board", ["Ghana"], 1),
+        ("Bank of Ghana", [], 2),
+    ]
+    assert [row[3] for row in tree(doc).values()] == doc.spans["sc"].attrs["scores"].tolist()
+    assert (doc[2:4]._.nested_score, doc[2:4]._.nested_depth) == (None, None)
+
+
+def test_two_labels_on_one_span_are_siblings_with_a_score_each(trained):
+    doc = trained(TWO_LABELS)
+    first, second = tree(doc)["Ghana", "GPE"], tree(doc)["Ghana", "ORG"]
+    assert first[:3] == second[:3] == (None, [], 0) and first[3] != second[3]
+
+
+@pytest.mark.parametrize("others", [0, 300])
+def test_the_tree_follows_sorting_and_filtering(trained, others):
+    filler = [trained("He met Ana Silva in Oslo .")] * others
+    doc = Doc.from_docs([*filler, trained(TEXT)], exclude=["tensor"])
+    before = tree(doc)
+    doc.spans["sc"] = sorted(doc.spans["sc"], key=lambda span: span.text)
+    assert tree(doc)["Ghana", "GPE"] == before["Ghana", "GPE"]
+    doc.spans["sc"] = [span for span in doc.spans["sc"] if span.text != "Bank of Ghana"]
+    score = before["Ghana", "GPE"][3]
+    assert tree(doc)["Ghana", "GPE"] == ("the Bank of Ghana board", [], 1, score)
+
+
+def through_docbin(doc):
+    data = DocBin(docs=[doc], store_user_data=True).to_bytes()
+    return next(DocBin(store_user_data=True).from_bytes(data).get_docs(Vocab()))
+
+
+def through_json(doc):
+    return doc_from_json(Vocab(), json.loads(json.dumps(doc_to_json(doc))))
+
+
+def after_another_doc(doc):
+    first = Doc(doc.vocab, words=["Hello"])
+    first.spans["sc"] = []
+    return Doc.from_docs([first, doc])
+
+
+@pytest.mark.parametrize("text", [TEXT, TWO_LABELS, "Nothing happened last year .", ""])
+@pytest.mark.parametrize(
+    "copy",
+    [through_docbin, through_json, after_another_doc, lambda doc: pickle.loads(pickle.dumps(doc))],
+)
+def test_the_tree_survives(trained, copy, text):
+    doc = trained(text)
+    assert tree(copy(doc)) == tree(doc)
+
+
+def test_json_restores_the_scores_attr(trained):
+    doc = trained(TWO_LABELS)
+    copy = through_json(doc)
+    assert copy.spans["sc"].attrs["scores"].tolist() == doc.spans["sc"].attrs["scores"].tolist()
+
+
+def test_displacy_needs_no_options(trained):
+    assert displacy.render(trained(TEXT), style="span", jupyter=False).count("ORG") == 2

@@ -1,0 +1,82 @@
+"""The decoders against enumeration."""
+
+from itertools import combinations
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from spacy_nested_ner.structures.cky import best_tree
+from spacy_nested_ner.structures.decoding import choose, propose
+from spacy_nested_ner.structures.label_sets import class_table
+from spacy_nested_ner.structures.nesting import depths, largest_non_crossing, parents
+
+extents = st.sampled_from(list(combinations(range(8), 2)))
+
+
+def cross(a, b):
+    return a[0] < b[0] < a[1] < b[1] or b[0] < a[0] < b[1] < a[1]
+
+
+def is_tree(spans):
+    return not any(cross(a, b) for a, b in combinations(spans, 2))
+
+
+def trees(spans):
+    subsets = (s for size in range(len(spans) + 1) for s in combinations(spans, size))
+    return filter(is_tree, subsets)
+
+
+def columns(spans):
+    return np.array(list(spans), dtype=np.int64).reshape(-1, 2).T
+
+
+@given(st.dictionaries(extents, st.integers(-2, 9), max_size=10))
+def test_cky_finds_the_best_of_all_trees(gains):
+    spans = list(gains)
+    chosen = [spans[k] for k in best_tree(*columns(spans), np.array(list(gains.values()), float))]
+    assert is_tree(chosen) and chosen == sorted(set(chosen), key=lambda s: (s[0], -s[1]))
+    assert sum(map(gains.get, chosen)) == max(sum(map(gains.get, tree)) for tree in trees(spans))
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_cky_equals_the_textbook_chart_on_every_span(seed):
+    spans = list(combinations(range(15), 2))
+    gains = np.random.default_rng(seed).normal(size=len(spans))
+    best = {}
+    for (i, j), gain in sorted(zip(spans, gains, strict=True), key=lambda x: x[0][1] - x[0][0]):
+        splits = (best[i, k] + best[k, j] for k in range(i + 1, j))
+        best[i, j] = max(gain, 0) + max(splits, default=0)
+    assert gains[best_tree(*columns(spans), gains)].sum() == pytest.approx(best[0, 14])
+
+
+@given(
+    st.lists(extents, unique=True, max_size=8),
+    st.lists(extents, unique=True, max_size=3).filter(is_tree),
+    st.floats(0.05, 0.6),
+    st.integers(0, 99),
+)
+def test_the_best_tree_around_and_inside_rule_spans(spans, rules, threshold, seed):
+    scores = np.random.default_rng(seed).normal(size=(len(spans), 3)) * [0, 2, 2]
+    probabilities = np.exp(scores) / np.exp(scores).sum(1, keepdims=True)
+    gains = dict(zip(spans, probabilities[:, 1:].max(1) - threshold, strict=True))
+    found = choose(propose(*columns(spans), scores, class_table(2, []), threshold), rules)
+    assert is_tree([mention[:2] for mention in found] + rules)
+    free = [span for span in spans if span not in rules]
+    best = max(sum(map(gains.get, tree)) for tree in trees(free) if is_tree([*tree, *rules]))
+    assert sum(mention[3] - threshold for mention in found) == pytest.approx(best, abs=1e-5)
+
+
+@given(st.lists(extents, max_size=9))
+def test_the_largest_subset_that_does_not_cross(spans):
+    kept = [spans[k] for k in largest_non_crossing(spans)]
+    assert is_tree(kept) and len(kept) == max(map(len, trees(spans)))
+
+
+@given(st.lists(extents, max_size=6).filter(is_tree))
+def test_parents_and_depths(spans):
+    for span, parent, depth in zip(spans, parents(spans), depths(spans), strict=True):
+        around = {s for s in spans if s != span and s[0] <= span[0] and span[1] <= s[1]}
+        smallest = min(around, key=lambda s: s[1] - s[0], default=None)
+        assert (None if parent is None else spans[parent], depth) == (smallest, len(around))
