@@ -10,7 +10,7 @@ vars:
   lang: "en"
   # A name in configs/: default, transformer, holistic or hire.
   config: "default"
-  # Flags for reading the annotations, as in "discontinuous=cover annotator=ana".
+  # The reading flags of `nested-ner convert`, as in "discontinuous=cover annotator=ana".
   convert_options: ""
   # Unlabelled text for the lexicon: a file or a folder.
   text: ""
@@ -49,6 +49,23 @@ assets:
     checksum: "6840db51c1ffe446e2b09ef04959a4db"
     description: "GermEval 2014 (Benikova, Biemann and Reznicek 2014). CC BY 4.0."
     extra: true
+  - dest: "assets/litbank/brat"
+    git:
+      repo: "https://github.com/dbamman/litbank"
+      branch: "master"
+      path: "entities/brat"
+    description: "LitBank (Bamman, Popat and Sheng Shen 2019). CC BY 4.0. Use assets/litbank."
+    extra: true
+  - dest: "assets/litbank/dev.ids"
+    url: "https://raw.githubusercontent.com/dbamman/NAACL2019-literary-entities/403ddf669824be22464e432791e5242d5d049c2f/data/litbank/dev.ids"
+    checksum: "15b71f7eece5f252a020b4a02f1ec3b3"
+    description: "The books of LitBank's dev set."
+    extra: true
+  - dest: "assets/litbank/test.ids"
+    url: "https://raw.githubusercontent.com/dbamman/NAACL2019-literary-entities/403ddf669824be22464e432791e5242d5d049c2f/data/litbank/test.ids"
+    checksum: "f120e005e82ba955bd63f320841e014a"
+    description: "The books of LitBank's test set."
+    extra: true
 
 workflows:
   train: ["convert", "check", "tag", "lexicon", "fit", "evaluate"]
@@ -57,7 +74,7 @@ commands:
   - name: "convert"
     help: "Read the annotations, and find or split off the train, dev and test parts"
     script:
-      - 'python -m spacy_nested_ner prepare "${vars.data}" corpus --lang ${vars.lang} ${vars.convert_options}'
+      - 'python -m spacy_nested_ner prepare "${vars.data}" corpus --lang ${vars.lang} --settings "${vars.convert_options}"'
     deps: ["${vars.data}"]
     outputs: ["corpus/train.spacy", "corpus/dev.spacy", "corpus/test.spacy"]
 

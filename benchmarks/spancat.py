@@ -19,6 +19,8 @@ from spacy.training.initialize import init_nlp
 from spacy.training.loop import train
 from thinc.api import NumpyOps, set_current_ops
 
+from spacy_nested_ner.quick_msgpack import quick_msgpack
+
 
 @spacy.registry.loggers("benchmarks.cpu_time_logger")
 def cpu_time_logger(path: str) -> Callable:
@@ -58,4 +60,5 @@ def tune_threshold(model: Path, dev: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])
+    with quick_msgpack():  # we train with this, so the peer gets it too
+        main(Path(sys.argv[1]), Path(sys.argv[2]), *sys.argv[3:])

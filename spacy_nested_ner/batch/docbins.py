@@ -35,7 +35,7 @@ def parse_docbin(data: bytes) -> DocBin:
 
 def stored_tokens(docbin: DocBin) -> Iterator[Tokens]:
     """Each Doc's tokens, with its fine tags, or else its coarse ones, or else none."""
-    spell = cache(StringStore(docbin.strings).__getitem__)
+    spell: Any = cache(StringStore(docbin.strings).__getitem__)
     word_column = docbin.attrs.index(ORTH)
     tag_columns = [docbin.attrs.index(attr) for attr in (TAG, POS) if attr in docbin.attrs]
     for array, spaces in zip(docbin.tokens, docbin.spaces, strict=True):

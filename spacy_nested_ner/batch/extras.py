@@ -11,5 +11,5 @@ def import_extra(module: str, *, extra: str, needed_by: str) -> Any:
     except ImportError as error:
         raise NestedNERError(
             f"{needed_by} needs the {extra} extra ({error}). Install it with "
-            f'`pip install "spacy-nested-ner[{extra}]"`, or `pip install ".[{extra}]"` in a clone.'
+            f'`pip install ".[{extra}]"` in a clone of spacy-nested-ner.'
         ) from error

@@ -71,7 +71,8 @@ def _join_parquet(parts: Iterable[bytes], target: Path) -> None:
 def _encode_docbin(predictions: Sequence[Prediction]) -> bytes:
     docbin = DocBin(store_user_data=True)
     for document, doc, _ in predictions:
-        doc.user_data.pop(("._.", "trf_data", None, None), None)  # a transformer's activations
+        # A transformer's activations are large, and of no use in the output.
+        doc.user_data.pop(("._.", "trf_data", None, None), None)  # type: ignore[call-overload]
         doc.user_data[ID_KEY] = document.id
         docbin.add(doc)
     return docbin.to_bytes()

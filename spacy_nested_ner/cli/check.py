@@ -19,5 +19,5 @@ def main(
     """Count a corpus's mentions, and show what the model could not learn from it."""
     from ..corpus.checks.run import check
 
-    paragraphs = check(train, dev, lang, options,  verbose=verbose)
+    paragraphs = check(train, dev, lang, options, verbose=verbose)
     typer.echo("\n\n".join(paragraphs))

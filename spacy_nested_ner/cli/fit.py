@@ -1,4 +1,3 @@
-import shlex
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,6 +9,7 @@ from wasabi import msg
 from ..errors import NestedNERError
 from ..training.fitting import fit
 from ..training.recipe import Recipe
+from ._settings import parse_settings
 
 _LEARNED_NOTHING_BELOW = 0.01
 
@@ -59,10 +59,9 @@ def main(
 
 def _parse(overrides: str) -> dict[str, Any]:
     parsed = {}
-    for setting in shlex.split(overrides):
-        key, equals, value = setting.partition("=")
-        if not equals or "." not in key:
-            raise NestedNERError(f"Cannot read the override {setting!r}. Write section.key=value.")
+    for key, value in parse_settings(overrides).items():
+        if "." not in key:
+            raise NestedNERError(f"The override {key!r} names no section. Write section.key=value.")
         try:
             parsed[key] = srsly.json_loads(value)
         except ValueError:

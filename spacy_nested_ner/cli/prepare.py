@@ -4,7 +4,9 @@ from typing import Annotated
 import typer
 
 from ..corpus.options import Options
+from ..errors import NestedNERError
 from ._reading import Input, Lang, Verbose, with_reading_flags
+from ._settings import parse_settings
 
 
 @with_reading_flags
@@ -14,18 +16,28 @@ def main(
     *,
     lang: Lang = "xx",
     seed: Annotated[int, typer.Option(help="Chooses the documents of a missing part.")] = 0,
+    # `spacy project run` takes any value that starts with -- for a flag of its own.
+    settings: Annotated[
+        str, typer.Option(help='Reading flags, as in "layer=all".')
+    ] = "",
     verbose: Verbose = False,
     options: Options,
 ) -> None:
     """Convert annotations to train.spacy, dev.spacy and test.spacy."""
     from ..corpus.converting import prepare
 
-    parts, report = prepare(input_path, output_dir, lang, seed, options)
+    chosen = parse_settings(settings)
+    if unknown := chosen.keys() - vars(options).keys():
+        raise NestedNERError(
+            f"There is no reading flag {min(unknown)!r}. Choose from: {', '.join(vars(options))}."
+        )
+    parts, report = prepare(input_path, output_dir, lang, seed, Options(**vars(options) | chosen))
     typer.echo(report.describe(verbose))
     for part, records in parts.items():
         mentions = sum(len(record.mentions) for record in records)
         split_off = part != "train" and records[0].part != part
         typer.echo(
-            f"Wrote {output_dir / part}.spacy: {len(records):,} document(s), {mentions:,} mention(s)"
+            f"Wrote {output_dir / part}.spacy: {len(records):,} document(s), "
+            + f"{mentions:,} mention(s)"
             + f" (split off the training data with seed {seed})" * split_off
         )

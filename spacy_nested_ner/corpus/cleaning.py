@@ -1,8 +1,9 @@
 """Decide which mentions are gold, and enter each of them in the report exactly once."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 from . import limits
 from .options import Options
@@ -34,7 +35,7 @@ def clean(records: list[Record], options: Options, report: Report) -> list[Recor
 
 
 def _clean_mentions(record: Record, options: Options, report: Report) -> Iterator[Mention]:
-    seen = set()
+    seen: set[tuple[tuple[int, int], str]] = set()
     for mention in record.mentions:
         mention.label = _SURROGATE.sub("\ufffd", mention.label.strip())
         if not mention.label:
@@ -58,7 +59,10 @@ def _clean_mentions(record: Record, options: Options, report: Report) -> Iterato
 def _ranges(text: str, mention: Mention, options: Options) -> list[tuple[int, int]]:
     """The ranges that a mention becomes. Sets its reason if that is not the range it had."""
     ranges = [(mention.start, mention.end)]
-    if mention.fragments:
+    if mention.fragments and _only_blanks_between(text, mention.fragments):
+        # brat writes a mention that runs over a line end as one fragment a line.
+        mention.adjusted = "fragments with only whitespace between them, joined"
+    elif mention.fragments:
         if options.discontinuous == "drop":
             mention.dropped = "discontinuous (see --discontinuous)"
             return []
@@ -78,6 +82,10 @@ def _ranges(text: str, mention: Mention, options: Options) -> list[tuple[int, in
     elif trimmed != ranges:
         mention.adjusted = mention.adjusted or "whitespace trimmed from an edge"
     return trimmed
+
+
+def _only_blanks_between(text: str, fragments: Sequence[tuple[int, int]]) -> bool:
+    return not any(text[end:start].strip() for (_, end), (start, _) in pairwise(fragments))
 
 
 def _check_text(record: Record, report: Report) -> None:

@@ -9,9 +9,9 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ..errors import NestedNERError, NestedNERWarning
+from ..quick_msgpack import quick_msgpack
 from .docs import blank_pipeline, make_doc, write_docs
 from .options import Options
-from .packing import quick_msgpack
 from .reading import read_records
 from .record import Record
 from .report import Report

@@ -12,7 +12,7 @@ from spacy.tokens import Doc, DocBin, Span
 
 from ..errors import NestedNERError
 from ..files import whole_file
-from .packing import quick_msgpack
+from ..quick_msgpack import quick_msgpack
 from .record import SPANS_KEY, Record
 from .report import Report
 

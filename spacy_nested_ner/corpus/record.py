@@ -18,7 +18,8 @@ class Place(NamedTuple):
     detail: str = ""
 
     def __str__(self) -> str:
-        return ", ".join(filter(None, [self.file, self.line and f"line {self.line}", self.detail]))
+        line = f"line {self.line}" if self.line else ""
+        return ", ".join(filter(None, [self.file, line, self.detail]))
 
     def error(self, message: str) -> NestedNERError:
         return NestedNERError(f"{self}: {message}")

@@ -43,7 +43,7 @@ def record_from_tokens(
 
 
 def make_half_open(
-    sentences: list[tuple[Sequence[str], list[Mention]]],
+    sentences: Sequence[tuple[Sequence[str], list[Mention]]],
     inclusive: bool,
     options: Options,
     report: Report,

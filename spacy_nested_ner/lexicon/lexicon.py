@@ -63,7 +63,7 @@ class Lexicon:
     @classmethod
     def from_bytes(cls, data: bytes, source: str = "The lexicon") -> "Lexicon":
         description, arrays = storage.decode(data, source)
-        return cls(**description, **arrays)
+        return cls(**(description | arrays))
 
     def to_disk(self, path: str | Path) -> None:
         with whole_file(Path(path)) as scratch:

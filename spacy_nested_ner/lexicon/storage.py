@@ -34,7 +34,7 @@ def decode(data: bytes, source: str) -> tuple[dict[str, Any], dict[str, np.ndarr
     if version > FORMAT_VERSION:
         raise NestedNERError(
             f"{source} has lexicon format {version}, which is newer than this release reads "
-            f"({FORMAT_VERSION}). Upgrade with `pip install -U spacy-nested-ner`."
+            f"({FORMAT_VERSION}). Upgrade spacy-nested-ner."
         )
     arrays = safetensors.numpy.load(body[_VERSION_SIZE:])
     return json.loads(arrays.pop("description").tobytes()), arrays

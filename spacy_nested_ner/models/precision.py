@@ -25,7 +25,7 @@ def bfloat16_products(encoder: Model, when: When, is_train: bool) -> Iterator[No
 @cache
 def _has_bfloat16() -> bool:
     """Emulated bfloat16 is slower than float32."""
-    features = getattr(torch.cpu, "get_capabilities", dict)()
+    features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
     return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 

@@ -64,7 +64,7 @@ class FilteredChartHead(Head):
         starts, ends = gold.with_known_spans(*self.filter.candidates(edges, batch))
         encode = self._span_encoder(batch)
         truth = self._truth(encode, starts, ends, gold, classes)
-        seen = (~gold.unannotated.all(1)).astype(np.float32)
+        seen = np.asarray(~gold.unannotated.all(1), dtype=np.float32)
         edge_loss = self.filter.loss(edges, starts, ends, truth, seen)
         return edge_loss + self.span_loss(encode, starts, ends, gold, classes)
 

@@ -1,6 +1,7 @@
 """span._.nested_parent, nested_children, nested_depth and nested_score."""
 
 from collections.abc import Iterable
+from typing import Any
 
 from spacy.tokens import Doc, Span, SpanGroup
 
@@ -22,12 +23,12 @@ def register_extensions() -> None:
 
 def store_scores(doc: Doc, key: str, scored: Iterable[tuple[Span, float]]) -> None:
     """Replace the scores that are stored for the group `key`."""
-    for place, groups in doc.user_data.items():
+    data: dict[Any, Any] = doc.user_data
+    for place, groups in data.items():
         if isinstance(place, tuple) and place[:2] == ("._.", _STORE) and groups:
-            doc.user_data[place] = {name: own for name, own in groups.items() if name != key}
+            data[place] = {name: own for name, own in groups.items() if name != key}
     for span, score in scored:
-        place = ("._.", _STORE, span.start_char, span.end_char)
-        groups = doc.user_data[place] = doc.user_data.get(place) or {}
+        groups = data[_place(span)] = data.get(_place(span)) or {}
         groups.setdefault(key, {})[span.label_] = score
 
 
@@ -36,8 +37,12 @@ def stored_score(span: Span, key: str | None = None) -> float | None:
     return next(iter(scores.values()), None) if key is None else scores.get(key)
 
 
+def _place(span: Span) -> Any:
+    return "._.", _STORE, span.start_char, span.end_char
+
+
 def _scores_by_group(span: Span) -> dict[str, float]:
-    groups = span.doc.user_data.get(("._.", _STORE, span.start_char, span.end_char)) or {}
+    groups = span.doc.user_data.get(_place(span)) or {}
     return {key: scores[span.label_] for key, scores in groups.items() if span.label_ in scores}
 
 

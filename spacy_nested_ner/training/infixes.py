@@ -19,7 +19,7 @@ def create_add_infixes_v1(infixes: list[str], first: Callback | None = None) -> 
             first(nlp)
         if not isinstance(nlp.tokenizer, Tokenizer):
             raise NestedNERError(
-                f"The tokenizer of {nlp.lang!r} has no infix rules. Remove [initialize.before_init]."
+                f"The {nlp.lang!r} tokenizer has no infix rules. Remove [initialize.before_init]."
             )
         own = nlp.tokenizer.infix_finditer
         # Ours go last, so that an infix that is split off already stays whole.

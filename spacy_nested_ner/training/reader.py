@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from spacy.language import Language
@@ -65,7 +66,7 @@ def cut_doc(doc: Doc, max_length: int) -> Iterator[Doc]:
     if not max_length or len(doc) <= max_length:
         yield doc
         return
-    columns = doc._get_array_attrs()  # type: ignore[attr-defined]
+    columns: Any = doc._get_array_attrs()  # type: ignore[attr-defined]
     table = doc.to_array(columns)
     groups = {
         key: np.array([(s.start, s.end) for s in group], dtype=int).reshape(-1, 2)  # type: ignore[attr-defined]
@@ -75,7 +76,7 @@ def cut_doc(doc: Doc, max_length: int) -> Iterator[Doc]:
     start = 0
     while start < len(doc):
         end = _next_cut(fitness, start, max_length)
-        piece = doc[start:end].as_doc(array_head=columns, array=table)
+        piece = doc[start:end].as_doc(array_head=columns, array=table)  # type: ignore[call-arg]
         piece.has_unknown_spaces = doc.has_unknown_spaces
         for key, extents in groups.items():
             inside = np.flatnonzero((extents[:, 0] < end) & (extents[:, 1] > start)).tolist()

@@ -36,6 +36,13 @@ def test_brat_lines(write, read):
     assert read(path, duplicates="keep").mentions.count(("pain", "sign")) == 2
 
 
+def test_brat_mention_over_a_line_end_is_whole(write, read):
+    write("a.txt", "the Bank of\nGhana")
+    result = read(write("a.ann", "T1\tORG 4 11;12 17\tBank of Ghana\n"))
+    assert result.mentions == [("Bank of\nGhana", "ORG")]
+    assert "1 read = 0 kept + 1 adjusted + 0 dropped" in result.report.describe()
+
+
 def test_brat_folders_of_annotators(write, read, tmp_path):
     for folder, lines in ("one", "T1\tORG 0 13\tBank of Ghana\n"), ("two", "T1\tGPE 8 13\tGhana\n"):
         write(f"{folder}/a.txt", "Bank of Ghana")

@@ -72,7 +72,7 @@ class Kit:
     def train(self, nlp, examples=None, steps=80, rate=0.01, initialize=True):
         examples = examples or self.examples(nlp, key=nlp.get_pipe("nested_ner").key)
         if initialize:
-            nlp.initialize(lambda: examples)
+            nlp.initialize(lambda: examples * 2)  # an n-gram enters the lexicon when seen twice
         optimizer = Adam(rate)
         for step in range(steps):
             optimizer.learn_rate = rate * min(1, 2 - 2 * step / steps)

@@ -18,7 +18,7 @@ def count_tables(parts: Sequence[Gold]) -> Iterator[str]:
     }
     yield _table("", parts, sizes)
     yield _counts("Label", parts, lambda mention: mention.label, str)
-    yield _counts("Depth (1 is outermost)", parts, lambda mention: mention.depth, str)
+    yield _counts("Depth (0 is outermost)", parts, lambda mention: mention.depth, str)
     yield _counts("Length in tokens", parts, lambda m: (m.length - 1).bit_length(), _lengths)
 
 

@@ -16,7 +16,7 @@ class GoldMention:
     record: Record
     mention: Mention
     length: int  # in tokens, with those that it covers only in part
-    depth: int  # 1 for an outermost mention
+    depth: int  # 0 for an outermost mention
     cuts: list[int]  # those of its edges that lie inside a token
 
     @property
@@ -61,7 +61,7 @@ def measure(name: str, records: list[Record], nlp: Language) -> Gold:
             first, stop = bisect_right(ends, mention.start), bisect_left(starts, mention.end)
             edges = (mention.start, starts[first]), (mention.end, ends[stop - 1])
             cuts = [edge for edge, token_edge in edges if edge != token_edge]
-            measured.append(GoldMention(record, mention, stop - first, level + 1, cuts))
+            measured.append(GoldMention(record, mention, stop - first, level, cuts))
         by_record.append(measured)
     return Gold(name, records, by_record, count)
 

@@ -78,7 +78,8 @@ def _mentions(
 
 def _sentences(source: Source, layout: Layout, report: Report) -> Iterator[Sentence]:
     sentence = Sentence(None, [], [])
-    header, group = None, ""
+    header: list[str] | None = None
+    group = ""
     for number, line in source.lines():
         cells = layout.cells(line) if line.strip() else []
         marker = _NEW_DOCUMENT.fullmatch(line.strip()) if line.startswith(("#", "-")) else None

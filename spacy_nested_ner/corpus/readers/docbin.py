@@ -46,7 +46,7 @@ def _load(source: Source) -> list[Any]:
     from spacy.tokens import DocBin
     from spacy.vocab import Vocab
 
-    from ..packing import quick_msgpack
+    from ...quick_msgpack import quick_msgpack
 
     data = source.data
     try:
