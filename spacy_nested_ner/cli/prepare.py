@@ -17,9 +17,7 @@ def main(
     lang: Lang = "xx",
     seed: Annotated[int, typer.Option(help="Chooses the documents of a missing part.")] = 0,
     # `spacy project run` takes any value that starts with -- for a flag of its own.
-    settings: Annotated[
-        str, typer.Option(help='Reading flags, as in "layer=all".')
-    ] = "",
+    settings: Annotated[str, typer.Option(help='Reading flags, as in "layer=all".')] = "",
     verbose: Verbose = False,
     options: Options,
 ) -> None:

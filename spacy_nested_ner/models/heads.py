@@ -40,12 +40,13 @@ def build_filtered_chart_head_v1(
 def build_holistic_head_v1(
     hidden_width: int = 128,
     loss: LossName = "hinge",
+    warm_start: bool = True,
     use_lexicon: bool = True,
     max_width: int | None = None,
     learn_rate_scale: float = 1.0,
 ) -> HeadModel:
     check_at_least(2, hidden_width=hidden_width)
-    build = partial(HolisticHead, hidden_width=hidden_width, loss=loss)
+    build = partial(HolisticHead, hidden_width=hidden_width, loss=loss, warm_start=warm_start)
     return _head(build, _table_sizes, use_lexicon, max_width, learn_rate_scale)
 
 

@@ -16,6 +16,9 @@ LossName = Literal["cross_entropy", "hinge"]
 SpanEncoder = Callable[[Ints, Ints], Tensor]  # starts, ends -> (spans, hidden_width)
 
 _SPANS_AT_ONCE = 8192
+# A model that finds nothing has a hinge loss of 2 a mention, and a weaker one is drawn to that
+# point and stays there. So a warm start uses cross-entropy on batches that are not well below it.
+_WARM_UNTIL = 1.5
 
 
 class Head(nn.Module):
@@ -25,9 +28,11 @@ class Head(nn.Module):
     first. So a new combination of labels needs no new weights.
     """
 
-    def __init__(self, *, hidden_width: int, n_labels: int, loss: LossName) -> None:
+    def __init__(
+        self, *, hidden_width: int, n_labels: int, loss: LossName, warm_start: bool = False
+    ) -> None:
         super().__init__()
-        self.loss_name = loss
+        self.loss_name, self.warm_start = loss, warm_start
         self.output = nn.Linear(hidden_width, 1 + n_labels)  # the shared term, then the labels
         nn.init.constant_(self.output.bias, -2.0)
 
@@ -58,12 +63,13 @@ class Head(nn.Module):
         allowed = torch.as_tensor(gold.allowed_classes(starts, ends, classes), device=device)
         if self.loss_name == "cross_entropy":
             return losses.cross_entropy(self.scores(encode, starts, ends, classes), allowed)
-        # Few spans are in the worst tree or in the gold, and only they need a gradient.
-        with torch.no_grad():
+        with torch.set_grad_enabled(self.warm_start):
             scores = self.scores(encode, starts, ends, classes)
-            spans, chosen = losses.worst_tree(
-                starts, ends, losses.margin_violations(scores, allowed)
-            )
+        violations = losses.margin_violations(scores.detach(), allowed)
+        spans, chosen = losses.worst_tree(starts, ends, violations)
+        if self.warm_start and violations[spans, chosen].sum() > _WARM_UNTIL * len(gold.mentions):
+            return losses.cross_entropy(scores, allowed)
+        # Few spans are in the worst tree or in the gold, and only they need a gradient.
         scores = self.scores(encode, starts[spans], ends[spans], classes)
         return losses.margin_violations(scores, allowed[spans])[np.arange(len(spans)), chosen].sum()
 

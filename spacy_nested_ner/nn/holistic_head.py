@@ -22,8 +22,11 @@ class HolisticHead(Head):
         longest_ngram: int,
         hidden_width: int,
         loss: LossName,
+        warm_start: bool,
     ) -> None:
-        super().__init__(hidden_width=hidden_width, n_labels=n_labels, loss=loss)
+        super().__init__(
+            hidden_width=hidden_width, n_labels=n_labels, loss=loss, warm_start=warm_start
+        )
         self.text_edges = nn.Parameter(torch.zeros(input_width))
         self.project = nn.Linear(input_width, hidden_width, bias=False)
         self.bias = nn.Parameter(torch.zeros(hidden_width))

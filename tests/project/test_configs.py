@@ -1,0 +1,124 @@
+"""Each shipped config through `fit`, with the project's variables."""
+
+from importlib.metadata import distribution
+
+import numpy as np
+import pytest
+import spacy
+from spacy.tokens import DocBin
+from spacy.training import Example
+
+from spacy_nested_ner import NestedNERError, convert
+from spacy_nested_ner.training.fitting import fit
+from spacy_nested_ner.training.recipe import Recipe
+
+TINY = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+@pytest.fixture(scope="module")
+def corpus(root, tmp_path_factory):
+    path = tmp_path_factory.mktemp("corpus") / "train.spacy"
+    DocBin(docs=convert(root / "assets/sample/dev.jsonl", lang="en")[:8] * 2).to_disk(path)
+    return path
+
+
+@pytest.fixture
+def overfit(root, corpus, tmp_path):
+    """Train on eight sentences, and check that the saved pipeline knows them."""
+
+    def run(config, epochs, **variables):
+        said = []
+        recipe = Recipe(root / f"configs/{config}.cfg", corpus, corpus, epochs=1, **variables)
+        recipe.overrides.update(
+            {
+                "training.max_steps": epochs,
+                "training.eval_frequency": epochs - 1,
+                "training.optimizer.learn_rate.warmup_steps": 5,
+                "training.optimizer.use_averages": False,
+            }
+        )
+        fit(recipe, tmp_path / "out", "", -1, said.append)
+        nlp = spacy.load(tmp_path / "out/model-best")
+        gold = DocBin().from_disk(corpus).get_docs(nlp.vocab)
+        assert nlp.evaluate([Example(nlp.make_doc(d.text), d) for d in gold])["spans_sc_f"] > 0.9
+        return nlp, " ".join(said)
+
+    return run
+
+
+@pytest.fixture
+def tagger(corpus, tmp_path):
+    """A pipeline with a tagger and static vectors."""
+    nlp = spacy.blank("en")
+    docs = list(DocBin().from_disk(corpus).get_docs(nlp.vocab))
+    for word in {token.text for doc in docs for token in doc}:
+        nlp.vocab.set_vector(word, np.random.default_rng(len(word)).random(8, dtype="f"))
+    nlp.add_pipe("tagger")
+    nlp.initialize(lambda: [Example(nlp.make_doc(doc.text), doc) for doc in docs])
+    nlp.to_disk(tmp_path / "tagger")
+    return str(tmp_path / "tagger")
+
+
+@pytest.mark.parametrize("config", ["holistic", "hire"])
+def test_a_papers_config_without_a_tagger_says_so(overfit, config):
+    nlp, said = overfit(config, 150)
+    assert nlp.pipe_names == ["nested_ner"] and "without the tag embedding" in said
+
+
+@pytest.mark.parametrize("config", ["holistic", "hire"])
+def test_a_papers_config_carries_its_tagger_and_vectors(overfit, tagger, config):
+    nlp, said = overfit(config, 150, tagger=tagger, vectors=tagger)
+    assert nlp.pipe_names == ["tagger", "nested_ner"] and "without" not in said
+    assert nlp.config["components"]["nested_ner"]["model"]["tok2vec"]["include_static_vectors"]
+
+
+def test_the_default_config_takes_vectors_and_needs_no_tagger_at_run_time(overfit, tagger):
+    nlp, _ = overfit("default", 100, tagger=tagger, vectors=tagger)
+    assert nlp.pipe_names == ["nested_ner"] and nlp.vocab.vectors_length == 8
+
+
+@pytest.mark.slow
+def test_the_transformer_config_and_its_wheel_offline(overfit, new_project, tmp_path):
+    overfit("transformer", 60, transformer=TINY)
+    project = new_project(tmp_path / "project")
+    project.model.parent.mkdir()
+    (tmp_path / "out/model-best").rename(project.model)
+    project.run("package")
+    (wheel,) = project.path.glob("packages/*/dist/*.whl")
+    project.python("-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", wheel)
+    text = next(iter(convert(project.path / "assets/sample/dev.jsonl", lang="en"))).text
+    code = f"import spacy; print(spacy.load('en_nested_ner')({text!r}).spans['sc'])"
+    offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
+    found = project.python("-c", code, PYTHONPATH=str(tmp_path / "site"), **offline)
+    assert found.strip() == str(spacy.load(project.model)(text).spans["sc"]) != "[]"
+
+
+def test_the_base_cannot_be_overwritten(root, corpus, tmp_path):
+    recipe = Recipe(root / "configs/default.cfg", corpus, corpus)
+    with pytest.raises(NestedNERError, match="would overwrite"):
+        fit(recipe, tmp_path, str(tmp_path / "model-best"), -1, print)
+
+
+def test_add_pipe_gives_the_model_of_the_default_config(root):
+    configured = spacy.util.load_model_from_config(
+        spacy.util.load_config(root / "configs/default.cfg"), auto_fill=True
+    ).config["components"]["nested_ner"]
+    nlp = spacy.blank("en")
+    nlp.add_pipe("nested_ner")
+    added = nlp.config["components"]["nested_ner"]
+    assert added["threshold"] == configured["threshold"]
+    for part in "tok2vec", "head":
+        assert added["model"][part] == configured["model"][part]
+
+
+def test_every_entry_point_loads():
+    entry_points = distribution("spacy-nested-ner").entry_points
+    assert len(entry_points) > 10 and all(callable(point.load()) for point in entry_points)
+
+
+def test_reading_flags_reach_the_convert_step(new_project, tmp_path):
+    project = new_project(tmp_path)
+    line = '{"text": "Oslo %d", "spans": [{"start": 0, "end": 4, "label": "LOC"}], "answer": "%s"}'
+    (tmp_path / "a.jsonl").write_text("\n".join(line % (k, "reject") for k in range(10)))
+    printed = project.run("convert", data="a.jsonl", convert_options="rejected=keep layer=all")
+    assert "10 read = 10 kept" in printed
