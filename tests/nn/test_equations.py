@@ -22,6 +22,7 @@ NGRAMS = [(0, 1, 0), (0, 2, 1), (1, 1, 2), (1, 2, 3), (1, 3, 4), (3, 1, 0)]
 def holistic(n_words, seed, ngrams=()):
     torch.manual_seed(seed)
     head = HolisticHead(
+        warm_start=False,
         input_width=WIDTH,
         n_labels=2,
         n_ngrams=5 if ngrams else 0,
@@ -70,6 +71,25 @@ def test_the_hinge_is_the_worst_margin_over_all_labelled_trees(seed):
     trees = (t for t in product(range(3), repeat=len(spans)) if not (t[left] and t[right]))
     loss = head.loss(batch, Gold(mentions, [], np.zeros((3, 2), dtype=bool)), classes)
     assert loss.item() == pytest.approx(max(map(augmented, trees)) - augmented(gold), abs=1e-4)
+
+
+def test_a_warm_start_gives_way_to_the_hinge_once_the_model_is_good():
+    head, batch = holistic(3, 0)
+    gold, classes = Gold([(0, 2, 0)], [], np.zeros((3, 2), dtype=bool)), class_table(2, [])
+
+    def loss(name, warm_start):
+        head.loss_name, head.warm_start = name, warm_start
+        return head.loss(batch, gold, classes)
+
+    assert loss("hinge", True) == loss("cross_entropy", False) != loss("hinge", False)
+    optimizer = torch.optim.Adam(
+        [p for p in head.parameters() if p is not head.ngrams.weight], 0.03
+    )
+    for _ in range(100):
+        optimizer.zero_grad()
+        loss("hinge", True).backward()
+        optimizer.step()
+    assert loss("hinge", True) == loss("hinge", False) == 0 < loss("cross_entropy", False)
 
 
 def test_the_ranking_loss_by_hand():

@@ -1,0 +1,119 @@
+"""Speed, memory and long input, for several pipelines in one run on one thread.
+
+    python benchmarks/speed.py TEST.spacy MODEL [MODEL...]
+
+TEST.spacy is GENIA's test part. Each figure comes from a fresh process, so no cache is warm.
+"""
+
+import json
+import os
+import resource
+import subprocess
+import sys
+import textwrap
+import time
+from itertools import cycle, groupby, islice
+from pathlib import Path
+
+import psutil
+import spacy
+from spacy.language import Language
+from spacy.tokens import Doc, DocBin
+from spacy.vocab import Vocab
+from thinc.api import NumpyOps, set_current_ops
+
+from spacy_nested_ner.quick_msgpack import quick_msgpack
+
+ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
+Figures = dict[str, float]
+
+
+def in_batches(nlp: Language, docs: list[Doc]) -> Figures:
+    texts, started = [doc.text for doc in docs], time.process_time()
+    for _ in nlp.pipe(texts, batch_size=64 if "spancat" in nlp.pipe_names else None):
+        pass
+    return {"Words a second, nlp.pipe": sum(map(len, docs)) / (time.process_time() - started)}
+
+
+def one_a_call(nlp: Language, docs: list[Doc]) -> Figures:
+    texts, started = [doc.text for doc in docs], time.process_time()
+    for text in texts:
+        nlp(text)
+    return {
+        "Words a second, a sentence a call": sum(map(len, docs)) / (time.process_time() - started)
+    }
+
+
+def long_document(nlp: Language, docs: list[Doc], size: int) -> Figures:
+    text = " ".join(islice(cycle([doc.text for doc in docs]), size // 50))[:size]
+    nlp("A first call.")
+    before, started = psutil.Process().memory_info().rss, time.process_time()
+    nlp(text)
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    return {
+        f"Seconds for {size:,} characters": time.process_time() - started,
+        f"Extra MB for {size:,} characters": (peak - before) / 1e6,
+    }
+
+
+def layouts(nlp: Language, docs: list[Doc]) -> Figures:
+    abstracts = [list(group) for _, group in groupby(docs, lambda doc: doc.user_data["id"])]
+    return {
+        "F1 on sentences": f1(nlp, [[doc] for doc in docs], wrap=False),
+        "F1 on whole abstracts": f1(nlp, abstracts, wrap=False),
+        "F1 on abstracts wrapped at 72": f1(nlp, abstracts, wrap=True),
+    }
+
+
+def f1(nlp: Language, documents: list[list[Doc]], wrap: bool) -> float:
+    right = total = 0
+    for sentences in documents:
+        text, gold = "", set()
+        for doc in sentences:
+            at = len(text)
+            gold |= {(at + s.start_char, at + s.end_char, s.label_) for s in doc.spans["sc"]}
+            text += doc.text + " "
+        text = text.rstrip()
+        if wrap:  # a line end takes the place of a space, so the offsets hold
+            at, characters = 0, list(text)
+            for line in textwrap.wrap(text, 72, break_long_words=False, break_on_hyphens=False)[
+                :-1
+            ]:
+                at = text.index(line, at) + len(line)
+                characters[at] = "\n"
+            text = "".join(characters)
+        found = {(s.start_char, s.end_char, s.label_) for s in nlp(text).spans["sc"]}
+        right, total = right + len(found & gold), total + len(found) + len(gold)
+    return 200 * right / total
+
+
+MEASURES = {
+    "batches": in_batches,
+    "calls": one_a_call,
+    "long": lambda nlp, docs: long_document(nlp, docs, 99_000),
+    "longer": lambda nlp, docs: long_document(nlp, docs, 990_000),
+    "layouts": layouts,
+}
+
+
+def measure(name: str, data: str, model: str) -> None:
+    set_current_ops(NumpyOps(use_blis=False))
+    with quick_msgpack():
+        docs = list(DocBin().from_disk(data).get_docs(Vocab()))
+    print(json.dumps(MEASURES[name](spacy.load(model), docs)))
+
+
+def main(data: str, *models: str) -> None:
+    print(f"| | {' | '.join(Path(model).parents[1].name for model in models)} |")
+    for name in MEASURES:
+        commands = [[sys.executable, __file__, "--measure", name, data, model] for model in models]
+        results = [
+            json.loads(subprocess.check_output(command, env=os.environ | ONE_THREAD))
+            for command in commands
+        ]
+        for row in results[0]:
+            print(f"| {row} | {' | '.join(f'{each[row]:,.1f}' for each in results)} |", flush=True)
+
+
+if __name__ == "__main__":
+    measure(*sys.argv[2:]) if sys.argv[1] == "--measure" else main(*sys.argv[1:])
