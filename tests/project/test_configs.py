@@ -87,10 +87,11 @@ def test_the_transformer_config_and_its_wheel_offline(overfit, new_project, tmp_
     (wheel,) = project.path.glob("packages/*/dist/*.whl")
     project.python("-m", "pip", "install", "--no-deps", "--target", tmp_path / "site", wheel)
     text = next(iter(convert(project.path / "assets/sample/dev.jsonl", lang="en"))).text
-    code = f"import spacy; print(spacy.load('en_nested_ner')({text!r}).spans['sc'])"
+    code = f"import spacy; doc = spacy.load('en_nested_ner')({text!r}); print(doc.spans['sc'])"
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "empty")}
     found = project.python("-c", code, PYTHONPATH=str(tmp_path / "site"), **offline)
-    assert found.strip() == str(spacy.load(project.model)(text).spans["sc"]) != "[]"
+    doc = spacy.load(project.model)(text)
+    assert found.strip() == str(doc.spans["sc"]) != "[]"
 
 
 def test_the_base_cannot_be_overwritten(root, corpus, tmp_path):

@@ -16,8 +16,8 @@ EXAMPLES = {
     if (blocks := re.findall(r"^```python\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE))
 }
 FIND = (
-    "import spacy, sys; "
-    "print(*spacy.load(sys.argv[1])('She teaches at the University of Oslo.').spans['sc'], sep='|')"
+    "import spacy, sys; doc = spacy.load(sys.argv[1])('She teaches at the University of Oslo.'); "
+    "print(*doc.spans['sc'], sep='|')"
 )
 
 
