@@ -1,6 +1,7 @@
 """The `nested-ner` command. Each public module here is one subcommand, run by its `main`."""
 
 import importlib
+import io
 import pkgutil
 import sys
 
@@ -21,6 +22,8 @@ def build_app(wanted: str = "") -> typer.Typer:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # reports quote text that a console may lack
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with quick_msgpack():
             build_app(*sys.argv[1:2])(prog_name="nested-ner")

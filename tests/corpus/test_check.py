@@ -1,4 +1,7 @@
+import os
 import re
+import subprocess
+import sys
 
 import spacy
 from spacy.util import load_config_from_str
@@ -61,3 +64,10 @@ def test_a_folder_is_checked_by_its_parts(write, run, tmp_path):
         write(f"{part}.jsonl", [line(f"Oslo {part}", ("Oslo", part.upper()))])
     printed = run("check", tmp_path)
     assert "only in dev (DEV)" in printed and "TEST" not in printed
+
+
+def test_a_console_without_accents_still_gets_the_report(write):
+    path = write("a.jsonl", '{"text": "Tromsø", "spans": [{"start": 0, "end": 6, "label": "Ø"}]}')
+    command = [sys.executable, "-m", "spacy_nested_ner", "check", path]
+    printed = subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    assert rb"\xd8" in printed
