@@ -43,6 +43,12 @@ def test_brat_mention_over_a_line_end_is_whole(write, read):
     assert "1 read = 0 kept + 1 adjusted + 0 dropped" in result.report.describe()
 
 
+@pytest.mark.parametrize("start", [7, 9])
+def test_pubtator_title_with_blanks_at_its_end_counted_or_not(write, read, start):
+    lines = f"1|t|Banks.  \n1|a|Ghana has one.  \n1\t{start}\t{start + 5}\tGhana\tGPE  \n"
+    assert read(write("a.txt", lines)).mentions == [GHANA]
+
+
 def test_brat_folders_of_annotators(write, read, tmp_path):
     for folder, lines in ("one", "T1\tORG 0 13\tBank of Ghana\n"), ("two", "T1\tGPE 8 13\tGhana\n"):
         write(f"{folder}/a.txt", "Bank of Ghana")

@@ -21,6 +21,7 @@ def matches(source: Source) -> bool:
 
 def read(source: Source, options: Options, report: Report) -> list[Record]:
     records: list[Record] = []
+    trimmed: list[str] = []  # each record's text without the blanks at its lines' ends
     last = ""
     for number, line in source.lines():
         place, line = source.at(number), line.lstrip()
@@ -32,6 +33,7 @@ def read(source: Source, options: Options, report: Report) -> list[Record]:
             raise place.error(_CUT_OFF)
         if match.re is _PASSAGE and match[2].lower() == "t":
             records.append(Record(match[1], match[3], [], place))
+            trimmed.append(match[3].rstrip())
         elif not records or records[-1].id != match[1]:
             raise place.error(
                 f"this line of document {match[1][:60]} does not follow its title line, "
@@ -39,13 +41,22 @@ def read(source: Source, options: Options, report: Report) -> list[Record]:
             )
         elif match.re is _PASSAGE:
             records[-1].text += f" {match[3]}" if match[3] else ""
+            trimmed[-1] += f" {match[3]}".rstrip()
         elif match.re is _MENTION:
             records[-1].mentions.append(_mention(int(match[2]), int(match[3]), match[4], place))
     if records and not source.text.endswith(("\n", "\r")) and _is_cut_off(last, records):
         raise source.at_offset(len(source.text)).error(
             "the file is cut off in this line. Copy it again or, if it is whole, end the line."
         )
+    for record, text in zip(records, trimmed, strict=True):
+        # The blanks may be part of the text, or an editor's, which the offsets do not count.
+        if _count_fitting(text, record.mentions) > _count_fitting(record.text, record.mentions):
+            record.text = text
     return to_code_points(records, options, report)
+
+
+def _count_fitting(text: str, mentions: list[Mention]) -> int:
+    return sum(text[mention.start : mention.end] == mention.surface for mention in mentions)
 
 
 def _mention(start: int, end: int, rest: str, place: Place) -> Mention:
