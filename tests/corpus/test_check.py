@@ -16,7 +16,7 @@ def test_a_clean_corpus(write, run):
     mentions = [("the Bank of Ghana board", "ORG"), ("Bank of Ghana", "ORG"), ("Ghana", "GPE")]
     printed = run("check", write("a.jsonl", [line("I met the Bank of Ghana board", *mentions)]))
     rows = {tuple(re.split(r"\s{2,}", row.strip())) for row in printed.splitlines()}
-    assert {("ORG", "2"), ("GPE", "1"), ("3", "1"), ("3-4", "1"), ("5-8", "1")} <= rows
+    assert {("ORG", "2"), ("GPE", "1"), ("0", "1"), ("3-4", "1"), ("5-8", "1")} <= rows
     assert {("Tokens", "7"), ("Longest mention", "5"), ("No findings.",)} <= rows
     assert printed.endswith("Best recall on train: 100.00% (3 of 3)\n")
 
