@@ -1,5 +1,5 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -24,7 +24,7 @@ def main(
     """Convert annotations to train.spacy, dev.spacy and test.spacy."""
     from ..corpus.converting import prepare
 
-    chosen = parse_settings(settings)
+    chosen: dict[str, Any] = parse_settings(settings)
     if unknown := chosen.keys() - vars(options).keys():
         raise NestedNERError(
             f"There is no reading flag {min(unknown)!r}. Choose from: {', '.join(vars(options))}."

@@ -63,7 +63,8 @@ class Lexicon:
     @classmethod
     def from_bytes(cls, data: bytes, source: str = "The lexicon") -> "Lexicon":
         description, arrays = storage.decode(data, source)
-        return cls(**(description | arrays))
+        fields: dict[str, Any] = description | arrays
+        return cls(**fields)
 
     def to_disk(self, path: str | Path) -> None:
         with whole_file(Path(path)) as scratch:
