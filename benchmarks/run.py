@@ -28,7 +28,11 @@ VARIANTS: dict[str, dict[str, str]] = {
     "": {},
     "tagged": {"tagger": TAGGER},
     "vectors": {"vectors": VECTORS},
-    "holistic": {"config": "holistic", "tagger": TAGGER},
+    "holistic-as-written": {
+        "config": "holistic",
+        "tagger": TAGGER,
+        "overrides": "components.nested_ner.model.head.warm_start=false",
+    },
     "holistic-plain": {"config": "holistic"},
     "hire": {"config": "hire", "tagger": TAGGER, "vectors": VECTORS},
     "hire-plain": {"config": "hire"},

@@ -17,7 +17,7 @@ SpanEncoder = Callable[[Ints, Ints], Tensor]  # starts, ends -> (spans, hidden_w
 
 _SPANS_AT_ONCE = 8192
 # A model that finds nothing has a hinge loss of 2 a mention, and a weaker one is drawn to that
-# point and stays there. So a warm start uses cross-entropy on batches that are not well below it.
+# point and is slow to leave. So a warm start uses cross-entropy on batches not well below it.
 _WARM_UNTIL = 1.5
 
 
