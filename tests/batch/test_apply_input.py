@@ -140,7 +140,7 @@ def test_a_job_that_cannot_work_leaves_nothing(cli, model, news, tmp_path, monke
         ([model, news, out, "--n-process", 0], "at least 1"),
         ([model, news, out, "--spans-key", "x"], r"It writes \['sc'\]: choose one"),
         ([model, news, out, "--ray"], r'pip install "\.\[ray\]"'),
-        ([model, news, tmp_path / "out.parquet"], r"spacy-nested-ner\[parquet\]"),
+        ([model, news, tmp_path / "out.parquet"], r"\.\[parquet\]"),
         ([model, news, tmp_path / "out.xlsx"], "Cannot tell how to write"),
         ([model, news, news / "out.csv"], "Cannot write in"),
         ([model, news, news], "is the input"),

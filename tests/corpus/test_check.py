@@ -69,5 +69,5 @@ def test_a_folder_is_checked_by_its_parts(write, run, tmp_path):
 def test_a_console_without_accents_still_gets_the_report(write):
     path = write("a.jsonl", '{"text": "Tromsø", "spans": [{"start": 0, "end": 6, "label": "Ø"}]}')
     command = [sys.executable, "-m", "spacy_nested_ner", "check", path]
-    printed = subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "ascii"})
+    printed = subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "cp1251"})
     assert rb"\xd8" in printed

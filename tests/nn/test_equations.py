@@ -82,9 +82,7 @@ def test_a_warm_start_gives_way_to_the_hinge_once_the_model_is_good():
         return head.loss(batch, gold, classes)
 
     assert loss("hinge", True) == loss("cross_entropy", False) != loss("hinge", False)
-    optimizer = torch.optim.Adam(
-        [p for p in head.parameters() if p is not head.ngrams.weight], 0.03
-    )
+    optimizer = torch.optim.Adam(head.parameters(), 0.03)
     for _ in range(100):
         optimizer.zero_grad()
         loss("hinge", True).backward()
