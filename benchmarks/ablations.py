@@ -41,8 +41,9 @@ class Run:
 
 NO_ATTENTION = f"{MODEL}.head.use_lexicon=false"
 NO_LEXICON = f"{NO_ATTENTION} {MODEL}.tok2vec.use_lexicon=false"
-HOLISTIC = Run("first-3000", "holistic", "tag-pmi", tagger=TAGGER, epochs=6)
-HIRE = Run("first-3000", "hire", epochs=8)
+# These two have no threshold, so calibrating on dev cannot change their F1, and a little will do.
+HOLISTIC = Run("first-3000", "holistic", "tag-pmi", tagger=TAGGER, epochs=6, dev="small-dev")
+HIRE = Run("first-3000", "hire", epochs=8, dev="small-dev")
 FEW = Run("first-1500", seeds=3)
 LITBANK = Run("litbank/train", dev="litbank/dev", epochs=5, seeds=1, scores=("unlabelled",))
 PARTIAL = Run("first-3000", epochs=10, seeds=1, scores=("overall", f"by_label.{HIDDEN_LABEL}"))
@@ -89,7 +90,9 @@ def write_corpora(data: Path, folder: Path) -> None:
         nested_ner("prepare", data / CORPORA[name][0], folder / name, "--lang", "en")
     with quick_msgpack():
         docs = list(DocBin().from_disk(folder / "genia/train.spacy").get_docs(Vocab()))
+        dev = list(DocBin().from_disk(folder / "genia/dev.spacy").get_docs(Vocab()))
         parts = {
+            "small-dev": dev[:100],
             "first-1500": docs[:1500],
             "after-1500": docs[1500:],
             "first-3000": docs[:3000],
