@@ -82,7 +82,8 @@ def f1(nlp: Language, documents: list[list[Doc]], wrap: bool) -> float:
                 at = text.index(line, at) + len(line)
                 characters[at] = "\n"
             text = "".join(characters)
-        found = {(s.start_char, s.end_char, s.label_) for s in nlp(text).spans["sc"]}
+        doc = nlp(text)
+        found = {(s.start_char, s.end_char, s.label_) for s in doc.spans["sc"]}
         right, total = right + len(found & gold), total + len(found) + len(gold)
     return 200 * right / total
 
