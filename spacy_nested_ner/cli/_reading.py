@@ -22,7 +22,8 @@ _HELP = {
     "encoding": "The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.",
     "offsets": "What offsets count: code-points, utf-16, graphemes or bytes, and after a comma "
     "crlf-as-one, lf-as-two or bom. For tokens: end-exclusive or end-inclusive.",
-    "discontinuous": "A mention in fragments: drop it, cover it with one span, or split it.",
+    "discontinuous": "A mention in fragments: drop it, join it if only whitespace parts them, "
+    "cover it with one span, or split it.",
     "duplicates": "A mention that repeats another's offsets and label.",
     "rejected": "Records that were rejected, ignored or cancelled.",
     "annotator": "Whose annotations to read, or 'all' to merge them. Default: each text's first.",

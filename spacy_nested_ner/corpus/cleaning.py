@@ -59,18 +59,20 @@ def _clean_mentions(record: Record, options: Options, report: Report) -> Iterato
 def _ranges(text: str, mention: Mention, options: Options) -> list[tuple[int, int]]:
     """The ranges that a mention becomes. Sets its reason if that is not the range it had."""
     ranges = [(mention.start, mention.end)]
-    if mention.fragments and _only_blanks_between(text, mention.fragments):
+    if mention.fragments:
         # brat writes a mention that runs over a line end as one fragment a line.
-        mention.adjusted = "fragments with only whitespace between them, joined"
-    elif mention.fragments:
-        if options.discontinuous == "drop":
-            mention.dropped = "discontinuous (see --discontinuous)"
-            return []
+        joinable = _only_blanks_between(text, mention.fragments)
         if options.discontinuous == "split":
             ranges = list(mention.fragments)
             mention.adjusted = "discontinuous, split into its fragments"
-        else:
+        elif options.discontinuous == "cover" or (options.discontinuous == "join" and joinable):
             mention.adjusted = "discontinuous, covered by one span"
+        elif joinable:
+            mention.dropped = "discontinuous across whitespace (--discontinuous join keeps these)"
+            return []
+        else:
+            mention.dropped = "discontinuous (see --discontinuous)"
+            return []
     trimmed = []
     for start, end in ranges:
         covered = text[start:end]

@@ -5,7 +5,7 @@ from typing import Literal, get_args
 
 from ..errors import NestedNERError
 
-Discontinuous = Literal["drop", "cover", "split"]
+Discontinuous = Literal["drop", "join", "cover", "split"]
 Duplicates = Literal["drop", "keep"]
 Rejected = Literal["drop", "keep"]
 

@@ -31,16 +31,20 @@ def test_brat_lines(write, read):
     def added(**options):
         return sorted(set(read(path, **options).mentions) - set(whole))
 
+    assert added(discontinuous="join") == []
     assert added(discontinuous="cover") == [("left and\nright arm", "body part 2")]
     assert added(discontinuous="split") == [("arm", "body part 2"), ("left", "body part 2")]
     assert read(path, duplicates="keep").mentions.count(("pain", "sign")) == 2
 
 
-def test_brat_mention_over_a_line_end_is_whole(write, read):
+def test_brat_mention_over_a_line_end_can_be_joined(write, read):
     write("a.txt", "the Bank of\nGhana")
-    result = read(write("a.ann", "T1\tORG 4 11;12 17\tBank of Ghana\n"))
-    assert result.mentions == [("Bank of\nGhana", "ORG")]
-    assert "1 read = 0 kept + 1 adjusted + 0 dropped" in result.report.describe()
+    path = write("a.ann", "T1\tORG 4 11;12 17\tBank of Ghana\nT2\tGPE 12 17\tGhana\n")
+    assert read(path).mentions == [GHANA]
+    assert "--discontinuous join keeps these): 1" in read(path).report.describe()
+    result = read(path, discontinuous="join")
+    assert result.mentions == [("Bank of\nGhana", "ORG"), GHANA]
+    assert "2 read = 1 kept + 1 adjusted + 0 dropped" in result.report.describe()
 
 
 @pytest.mark.parametrize("start", [7, 9])
