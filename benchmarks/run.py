@@ -21,9 +21,10 @@ CORPORA = {
     "germeval": ("germeval2014/iob2", "de"),
     "jnlpba": ("jnlpba/brat.tar.gz", "en"),
 }
+PEERS = ("spancat", "finder", "ners")
 SPANCAT_LONGEST = {"litbank": 12}
 TAGGER, VECTORS = "en_core_web_sm", "en_core_web_lg"
-# A run is named CORPUS or CORPUS-VARIANT. These are the project variables of each variant.
+# A run is named CORPUS, CORPUS-PEER or CORPUS-VARIANT. These are each variant's project variables.
 VARIANTS: dict[str, dict[str, str]] = {
     "": {},
     "tagged": {"tagger": TAGGER},
@@ -52,15 +53,18 @@ def commands(name: str, data: Path) -> list[list[str]]:
     path, lang = CORPORA[corpus]
     project = ["-m", "spacy", "project", "run"]
     variables = [".", "--vars.data", str(data.resolve() / path), "--vars.lang", lang]
-    if variant != "spancat":
+    if variant not in PEERS:
         for key, value in VARIANTS[variant].items():
             variables += [f"--vars.{key}", value]
         return [[*project, "train", *variables]]
     longest = str(SPANCAT_LONGEST.get(corpus, 8))
     return [
         [*project, "convert", *variables],
-        [str(HERE / "spancat.py"), "corpus", "training", lang, longest],
-        [*project, "evaluate", "."],
+        [str(HERE / "peers.py"), variant, "corpus", "training", lang, longest],
+        [
+            *(str(HERE / "ner_per_label.py"), "evaluate", "training/model-best"),
+            *("corpus/test.spacy", "--output", "training/metrics.json"),
+        ],
     ]
 
 

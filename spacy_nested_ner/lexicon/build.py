@@ -19,7 +19,7 @@ def build_lexicon(
     kind: str = "word-pmi",
     threshold: float | None = None,
     min_count: int = 2,
-    vector_width: int = 64,
+    vector_width: int = 96,
 ) -> Lexicon:
     """Build a lexicon from a stream of tokenised text.
 

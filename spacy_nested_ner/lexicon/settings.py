@@ -21,7 +21,7 @@ class Settings:
 
 
 def check_settings(
-    kind: str, threshold: float | None = None, min_count: int = 2, vector_width: int = 64
+    kind: str, threshold: float | None = None, min_count: int = 2, vector_width: int = 96
 ) -> Settings:
     if kind not in DEFAULT_THRESHOLDS:
         raise NestedNERError(

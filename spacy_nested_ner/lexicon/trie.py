@@ -25,12 +25,13 @@ def unpack(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def find(sorted_keys: np.ndarray, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each key stands in `sorted_keys`, and whether it is there at all."""
-    places = np.zeros(len(keys), dtype=np.int64)
     if not len(sorted_keys):
-        return places, np.zeros(len(keys), dtype=bool)
-    # Many searches run faster in order, by more than the sort costs.
-    order = keys.argsort() if len(keys) > _MANY else slice(None)
-    places[order] = sorted_keys.searchsorted(keys[order])
+        return np.zeros(len(keys), dtype=np.int64), np.zeros(len(keys), dtype=bool)
+    if len(keys) > _MANY:  # many searches run faster in order, by more than the sort costs
+        order, places = keys.argsort(), np.zeros(len(keys), dtype=np.int64)
+        places[order] = sorted_keys.searchsorted(keys[order])
+    else:
+        places = sorted_keys.searchsorted(keys)
     return places, sorted_keys.take(places, mode="clip") == keys
 
 
@@ -38,11 +39,11 @@ def walk(
     levels: Sequence[np.ndarray], ids: np.ndarray, starts: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """For each depth, those `starts` in `ids` whose path gets that deep, and their nodes."""
-    ids = np.append(np.maximum(ids, NO_ID), NO_ID)  # every path ends before it can leave the array
+    ids = np.concatenate([np.maximum(ids, NO_ID), [NO_ID]])  # every path ends inside the array
     nodes = np.zeros(len(starts), dtype=np.int64)
     for depth, level in enumerate(levels):
         nodes, found = _step(level, nodes, ids[starts + depth])
-        alive = np.flatnonzero(found)
+        (alive,) = found.nonzero()
         starts, nodes = starts[alive], nodes[alive]
         yield starts, nodes
 

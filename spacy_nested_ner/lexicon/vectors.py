@@ -1,5 +1,6 @@
 """Word vectors from positive PMI, with the smoothing of Levy, Goldberg and Dagan (2015)."""
 
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -10,33 +11,57 @@ from .svd import embed_rows
 from .trie import NO_ID, pack, unpack
 
 MIN_WORD_COUNT = 2
-CONTEXT_WORDS = 2000
+CONTEXT_WORDS = 8000
 OFFSETS = (-2, -1, 1, 2)
 SMOOTHING = 0.75
+# A rare word has too few neighbours to go by, so its topic counts too: the words further off.
+RARE_UP_TO = 200
+STOP_WORDS = 50
+TOPIC_OFFSETS = (-4, -3, -2, -1, 1, 2, 3, 4)
+TOPIC_WEIGHT = 0.7
 
 
 def build_vectors(scan: Scan, vocabulary: Vocabulary, n_words: int, width: int) -> np.ndarray:
-    """Unit vectors for the first `n_words` words. A context is a frequent word at one offset."""
-    rows, columns, values = _positive_pmi(add_up(scan(partial(_count_contexts, vocabulary))))
-    n_columns = len(OFFSETS) * min(CONTEXT_WORDS, len(vocabulary.words.index))
-    vectors = embed_rows(rows, columns, values, (n_words, n_columns), width)
+    """Unit vectors for the first `n_words` words, from their neighbours and their topic."""
+    n_contexts = min(CONTEXT_WORDS, len(vocabulary.words.index))
+    near = _positive_pmi(add_up(scan(partial(_count_neighbours, vocabulary))))
+    rows, columns, values = _positive_pmi(add_up(scan(partial(_count_topics, vocabulary))))
+    topic = rows, columns + len(OFFSETS) * n_contexts, values * TOPIC_WEIGHT
+    rows, columns, values = map(np.concatenate, zip(near, topic, strict=True))
+    shape = n_words, (len(OFFSETS) + 1) * n_contexts
+    vectors = embed_rows(rows, columns, values, shape, width)
     norms = np.linalg.norm(vectors, axis=1, keepdims=True)
     # A row that the kept directions miss is rounding noise, which scaling would magnify.
     return np.divide(vectors, norms, out=np.zeros_like(vectors), where=norms > 1e-4)
 
 
-def _count_contexts(vocabulary: Vocabulary, chunk: Chunk) -> Tally:
+def _count_neighbours(vocabulary: Vocabulary, chunk: Chunk) -> Tally:
+    """A context is a word at one offset."""
+    pairs = _pairs(vocabulary, vocabulary.word_ids(chunk), OFFSETS, first_word=0)
+    keys = [pack(word, other * len(OFFSETS) + slot) for slot, (word, other) in enumerate(pairs)]
+    return tally(np.concatenate(keys))
+
+
+def _count_topics(vocabulary: Vocabulary, chunk: Chunk) -> Tally:
+    """A context is a word at any of the offsets, once the stop words are taken out."""
     words = vocabulary.word_ids(chunk)
+    words = words[(words == NO_ID) | (words >= STOP_WORDS)]
+    pairs = _pairs(vocabulary, words, TOPIC_OFFSETS, vocabulary.words.n_seen(RARE_UP_TO + 1))
+    return tally(np.concatenate([pack(*pair) for pair in pairs]))
+
+
+def _pairs(
+    vocabulary: Vocabulary, words: np.ndarray, offsets: Sequence[int], first_word: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """For each offset, the words from `first_word` on that get a vector, and their contexts."""
     sentence = np.cumsum(words == NO_ID)
-    has_vector = (words != NO_ID) & (words < vocabulary.words.n_seen(MIN_WORD_COUNT))
+    is_counted = (words >= first_word) & (words < vocabulary.words.n_seen(MIN_WORD_COUNT))
     is_context = (words != NO_ID) & (words < CONTEXT_WORDS)
-    keys = []
-    for slot, offset in enumerate(OFFSETS):
+    for offset in offsets:
         left, right = slice(None, -abs(offset)), slice(abs(offset), None)
         here, there = (left, right) if offset > 0 else (right, left)
-        counted = has_vector[here] & is_context[there] & (sentence[here] == sentence[there])
-        keys.append(pack(words[here][counted], words[there][counted] * len(OFFSETS) + slot))
-    return tally(np.concatenate(keys))
+        counted = is_counted[here] & is_context[there] & (sentence[here] == sentence[there])
+        yield words[here][counted], words[there][counted]
 
 
 def _positive_pmi(contexts: Tally) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from spacy.tokens import Doc
+from thinc.api import to_numpy
 from thinc.types import Floats2d
 
-from ..nn.batch import WordBatch
+from ..nn.batch import Matches, WordBatch
 from ..structures.arrays import Bools, Floats, Ints, ragged_range
 from ..structures.decoding import Proposals, choose, propose
 from ..structures.gold import Gold
@@ -36,9 +37,15 @@ class Chart:
     def __init__(self, head: Any, docs: Sequence[Doc], vectors: Sequence[Floats2d]) -> None:
         self._head, self._shim, self._arrays = head, head.shims[0], vectors
         self._words = DocWords(docs)
-        self._vectors: Any = None
-        if len(self._words):
-            self._vectors = join(vectors, self._shim.device).requires_grad_()
+
+    @cached_property
+    def _vectors(self) -> Any:
+        return join(self._arrays, self._shim.device).requires_grad_() if self._words else None
+
+    @cached_property
+    def _array(self) -> Floats:
+        arrays = [to_numpy(array) for array in self._arrays if len(array)]
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
     # These two are read late, because the gold of this very batch can widen them.
     @cached_property
@@ -68,10 +75,13 @@ class Chart:
         """Each Doc's best tree, around and inside that Doc's `fixed` token spans."""
         words = self._words
         found: list[list[Prediction]] = [[] for _ in words.lengths]
-        if self._vectors is None:
+        scored = (part for part in self.scored_spans() if len(part[0]))
+        parts = [propose(*part, self._classes, threshold) for part in scored]
+        if not parts:
             return found
-        parts = [propose(*scored, self._classes, threshold) for scored in self.scored_spans()]
-        proposals = Proposals(*map(np.concatenate, zip(*parts, strict=True)))
+        proposals = parts[0]
+        if len(parts) > 1:
+            proposals = Proposals(*map(np.concatenate, zip(*parts, strict=True)))
         in_tokens = proposals._replace(
             starts=words.tokens[proposals.starts], ends=words.tokens[proposals.ends - 1] + 1
         )
@@ -89,28 +99,49 @@ class Chart:
             found[doc].append(Prediction(start - first, end - first, label, probability))
         return found
 
-    @torch.no_grad()
     def scored_spans(self) -> Iterator[tuple[Ints, Ints, Floats]]:
         """The candidates' starts, ends and class scores, a bounded part of the batch at a time.
 
         A span's score depends on its own words and the one either side. So windows that overlap
         by more than the widest span give just what the whole text would.
         """
-        head = self._shim.module
-        windows = cut_windows(
-            self._words.lengths.tolist(), size=_WORDS_AT_ONCE, context=self._reach + 1
-        )
+        score = self._score_fast if self._shim.fast else self._score
+        lengths = self._words.lengths
+        if 0 < len(self._words) <= _WORDS_AT_ONCE:
+            yield score(np.arange(len(self._words)), lengths[lengths > 0], None)
+            return
+        windows = cut_windows(lengths.tolist(), size=_WORDS_AT_ONCE, context=self._reach + 1)
         for group in pack_windows(windows, max_words=_WORDS_AT_ONCE):
             firsts, stops, own_starts, own_stops = np.array(group).T
             places, window = ragged_range(firsts, stops)
             owned = (places >= own_starts[window]) & (places < own_stops[window])
-            starts, ends, encode = head.read(self._batch(places, stops - firsts))
-            starts, ends = starts[owned[starts]], ends[owned[starts]]
-            scores = head.scores(encode, starts, ends, self._classes).cpu().numpy()
+            starts, ends, scores = score(places, stops - firsts, owned)
             yield places[starts], places[ends - 1] + 1, scores
+
+    @torch.no_grad()
+    def _score(self, places: Ints, lengths: Ints, owned: Bools | None) -> tuple[Ints, Ints, Floats]:
+        head = self._shim.module
+        starts, ends, encode = head.read(self._batch(places, lengths))
+        starts, ends = _starting_in(owned, starts, ends)
+        return starts, ends, head.scores(encode, starts, ends, self._classes).cpu().numpy()
+
+    def _score_fast(
+        self, places: Ints, lengths: Ints, owned: Bools | None
+    ) -> tuple[Ints, Ints, Floats]:
+        head, vectors = self._shim.fast, self._array.take(self._words.tokens[places], 0)
+        starts, ends = _starting_in(owned, *head.candidates(vectors, lengths, self._reach))
+        matches = self._matches(places, lengths) if len(starts) else None
+        return starts, ends, head.scores(vectors, matches, starts, ends, self._classes)
 
     def _batch(self, places: Ints, lengths: Ints) -> WordBatch:
         rows = torch.as_tensor(self._words.tokens[places], device=self._vectors.device)
-        batch = WordBatch(self._vectors.index_select(0, rows), lengths, self._reach)
-        matches = self._head.attrs["matcher"](self._words.keys[places], batch.text_ends())
-        return batch._replace(matches=matches)
+        vectors = self._vectors.index_select(0, rows)
+        return WordBatch(vectors, lengths, self._reach, self._matches(places, lengths))
+
+    def _matches(self, places: Ints, lengths: Ints) -> Matches | None:
+        text_ends = lengths.cumsum().repeat(lengths)
+        return self._head.attrs["matcher"](self._words.keys[places], text_ends)
+
+
+def _starting_in(owned: Bools | None, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    return (starts, ends) if owned is None else (starts[owned[starts]], ends[owned[starts]])

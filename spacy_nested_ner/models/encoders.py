@@ -7,14 +7,16 @@ from typing import Any
 import numpy as np
 import torch
 from spacy.tokens import Doc
+from spacy.training.batchers import minibatch_by_words
 from spacy.vocab import Vocab
 from thinc.api import Model, to_numpy
 from thinc.types import Floats2d
 
 from ..errors import NestedNERError
+from ..lexicon import Lexicon
 from ..nn.bilstm import BiLSTMEncoder
 from ..nn.self_attention import SelfAttentionEncoder
-from ..nn.word_embedding import Words
+from ..nn.word_embedding import FixedVectors, Words
 from ..structures.arrays import Floats, Ints
 from .settings import check_at_least, check_fraction, check_multiple
 from .shim import ModuleShim
@@ -23,6 +25,8 @@ from .words import DocWords, TrainingData, join, sample_width, word_keys
 Encoder = Model[list[Doc], list[Floats2d]]
 
 _MAX_WORDS = 30_000  # every row costs time in every step of the optimizer
+_CHARACTERS_AT_ONCE = 3000
+_FEW_WORDS = 40  # looking for repeats among so few costs more than it saves
 
 
 def build_bilstm_encoder_v1(
@@ -34,11 +38,13 @@ def build_bilstm_encoder_v1(
     word_dropout: float = 0.05,
     use_lexicon: bool = True,
     include_static_vectors: bool = False,
+    word_embedding: Encoder | None = None,
+    learn_rate_scale: float = 1.0,
 ) -> Encoder:
     check_at_least(
         1, width=width, depth=depth, word_width=word_width, character_width=character_width
     )
-    check_at_least(0, tag_width=tag_width)
+    check_at_least(0, tag_width=tag_width, learn_rate_scale=learn_rate_scale)
     check_multiple("width", width, 2)
     check_fraction(word_dropout=word_dropout)
     build = partial(
@@ -51,7 +57,12 @@ def build_bilstm_encoder_v1(
         word_dropout=word_dropout,
     )
     prepare = partial(_prepare_bilstm, use_lexicon=use_lexicon, static=include_static_vectors)
-    return _encoder("bilstm_encoder", ModuleShim(build, 1.0), prepare, width, None)
+    shim = ModuleShim(build, learn_rate_scale)
+    known_width = None if word_embedding else width
+    encoder = _encoder("bilstm_encoder", shim, prepare, known_width, word_embedding)
+    if use_lexicon:
+        encoder.attrs["set_lexicon"] = _set_lexicon
+    return encoder
 
 
 def build_self_attention_encoder_v1(
@@ -86,7 +97,7 @@ def build_self_attention_encoder_v1(
 
 
 def _encoder(
-    name: str, shim: ModuleShim, prepare: Callable, width: int, upstream: Encoder | None
+    name: str, shim: ModuleShim, prepare: Callable, width: int | None, upstream: Encoder | None
 ) -> Encoder:
     return Model(
         name,
@@ -109,19 +120,26 @@ def _check_prepared(model: Any, X: Any = None, Y: Any = None) -> None:
 
 def _prepare_bilstm(model: Any, data: TrainingData, *, use_lexicon: bool, static: bool) -> None:
     keys, lexicon = _frequent_words(data), data.lexicon
-    lexicon_keys = word_keys(lexicon.words if use_lexicon else [])
     model.shims[0].build(
         n_words=len(keys),
-        n_lexicon_words=len(lexicon_keys),
+        n_lexicon_words=0,
         lexicon_width=lexicon.vectors.shape[1] if use_lexicon else 0,
+        upstream_width=sample_width(model.layers[0], data.sample) if model.layers else 0,
         static_width=_static_width(data) if static else 0,
     )
-    module = model.shims[0].module
-    module.words.find.keys.copy_(torch.as_tensor(keys))
+    model.shims[0].module.words.find.keys.copy_(torch.as_tensor(keys))
     if use_lexicon:
-        order = np.argsort(lexicon_keys)
-        module.lexicon.find.keys.copy_(torch.as_tensor(lexicon_keys[order]))
-        module.lexicon.rows[1:] = torch.as_tensor(lexicon.vectors[order])
+        _set_lexicon(model, lexicon)
+
+
+def _set_lexicon(model: Any, lexicon: Lexicon) -> None:
+    shim, keys = model.shims[0], word_keys(lexicon.words)
+    order = np.argsort(keys)
+    table = FixedVectors(n_words=len(keys), width=lexicon.vectors.shape[1])
+    table.find.keys.copy_(torch.as_tensor(keys[order]))
+    table.rows[1:] = torch.as_tensor(lexicon.vectors[order])
+    shim.module.lexicon, shim.sizes["n_lexicon_words"] = table.to(shim.device), len(keys)
+    shim.forget_fast()
 
 
 def _prepare_self_attention(model: Any, data: TrainingData, *, static: bool) -> None:
@@ -165,18 +183,41 @@ def _static_vectors(vocab: Vocab, texts: list[str], width: int) -> Floats:
 
 
 def _distinct_words(found: DocWords, vocab: Vocab, static_width: int) -> Words:
-    orths, firsts, types = np.unique(found.orths, return_index=True, return_inverse=True)
+    orths, keys, types = found.orths, found.keys, np.arange(len(found))
+    if len(found) > _FEW_WORDS:
+        orths, firsts, types = np.unique(orths, return_index=True, return_inverse=True)
+        keys = keys[firsts]
     texts = [vocab.strings[orth] for orth in orths.view(np.uint64).tolist()]
     static = _static_vectors(vocab, texts, static_width) if static_width else None
-    return Words(found.lengths, types, texts, found.keys[firsts], static, found.tags)
+    return Words(found.lengths, types, texts, keys, static, found.tags)
+
+
+def _predict_by_length(encoder: Encoder, docs: list[Doc]) -> list[Floats2d]:
+    """A transformer pads a batch to its longest text, so give it texts of like length."""
+    outputs = [encoder.ops.alloc2f(0, 0)] * len(docs)
+    sizes = [doc[-1].idx + len(doc[-1]) if len(doc) else 0 for doc in docs]
+    order = sorted(filter(sizes.__getitem__, range(len(docs))), key=sizes.__getitem__)
+    for group in minibatch_by_words(order, _CHARACTERS_AT_ONCE, get_length=sizes.__getitem__):
+        for number, output in zip(group, encoder.predict([docs[k] for k in group]), strict=True):
+            outputs[number] = output
+    return outputs
 
 
 def _forward(model: Any, docs: list[Doc], is_train: bool) -> tuple[list[Floats2d], Callable]:
     shim, found = model.shims[0], DocWords(docs)
     shim.set_mode(is_train, model.attrs["dropout_rate"])
-    # Whitespace tokens keep these zeros.
+    # Whitespace tokens keep a row of zeros.
+    if found and shim.fast and not torch.is_autocast_enabled("cpu"):
+        array = np.zeros((found.token_edges[-1], shim.fast.width), dtype=np.float32)
+        words = _distinct_words(found, docs[0].vocab, shim.module.static_width)
+        shim.fast(words, found.tokens, array)
+        return found.split(array, model), list
     output = torch.zeros(found.token_edges[-1], shim.module.output_width, device=shim.device)
-    inputs, backprop_upstream = model.layers[0](docs, is_train) if model.layers else ([], None)
+    inputs, backprop_upstream = [], None
+    if model.layers and is_train:
+        inputs, backprop_upstream = model.layers[0].begin_update(docs)
+    elif model.layers:
+        inputs = _predict_by_length(model.layers[0], docs)
     upstream = None
     if len(found):
         upstream = join(inputs, shim.device).requires_grad_(is_train) if inputs else None

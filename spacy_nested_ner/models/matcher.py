@@ -19,7 +19,7 @@ class Matcher:
     def __call__(self, keys: Ints, text_ends: Ints) -> Matches | None:
         if self.lexicon is None:
             return None
-        places = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
+        places = np.minimum(self._keys.searchsorted(keys), len(self._keys) - 1)
         words = np.where(self._keys[places] == keys, self._ids[places], -1)
         starts, lengths, ngrams = self.lexicon.match(words)
         kept = starts + lengths <= text_ends[starts]

@@ -9,10 +9,13 @@ from spacy.tokens import Doc
 from thinc.api import Model
 from thinc.types import Floats2d
 
+from ..errors import NestedNERError
 from ..lexicon import Lexicon
+from ..lexicon.merging import merge_lexicons
 from ..structures.gold import LabelledSpan
 from ..structures.label_sets import shared_spans
 from .chart import Chart
+from .matcher import Matcher
 from .precision import When, bfloat16_products
 from .words import TrainingData, sample_width
 
@@ -26,6 +29,7 @@ def build_nested_ner_v1(
         "resize_output": _resize_output,
         "make_room": _make_room,
         "is_built": _is_built,
+        "extend_lexicon": _extend_lexicon,
     }
     forward = partial(_forward, bfloat16=bfloat16)
     return Model("nested_ner", forward, layers=[tok2vec, head], attrs=attrs)
@@ -59,6 +63,23 @@ def _build_from(model: Model, docs: list[Doc], lexicon: Lexicon, n_labels: int) 
     head.initialize()
 
 
+def _extend_lexicon(model: Any, addition: Lexicon) -> tuple[Lexicon, Lexicon]:
+    """Merge `addition` into a trained model's lexicon. Return the lexicon before and after."""
+    head = model.layers[1]
+    if not head.shims[0].sizes.get("lexicon_width"):
+        raise NestedNERError(
+            "Only a FilteredChartHead that was trained with use_lexicon can take more text. "
+            "Train this model again, with the text in --vars.text."
+        )
+    old = head.attrs["matcher"].lexicon
+    merged = merge_lexicons(old, addition)
+    head.attrs["matcher"] = Matcher(merged)
+    for layer in model.walk():
+        if "set_lexicon" in layer.attrs:
+            layer.attrs["set_lexicon"](layer, merged)
+    return old, merged
+
+
 def _is_built(model: Any) -> bool:
     return model.layers[1].shims[0].is_built
 
@@ -66,6 +87,7 @@ def _is_built(model: Any) -> bool:
 def _resize_output(model: Any, n_labels: int) -> None:
     head = model.layers[1]
     head.shims[0].module.add_labels(n_labels - head.attrs["n_labels"])
+    head.shims[0].forget_fast()
     head.shims[0].sizes["n_labels"] = head.attrs["n_labels"] = n_labels
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from typing import Any
 
 import safetensors.torch
@@ -12,6 +13,7 @@ import torch
 from thinc.api import Optimizer, Shim, get_torch_default_device, torch2xp, xp2torch
 
 from ..errors import NestedNERError
+from ..fast import fast_copy
 
 FORMAT_VERSION = 1
 
@@ -42,7 +44,20 @@ class ModuleShim(Shim):
     def device(self) -> torch.device:
         return next(self.module.parameters()).device
 
+    @cached_property
+    def fast(self) -> Any:
+        """The module in numpy, if it has such a form and is not training."""
+        return None if self.module.training else fast_copy(self.module)
+
+    def forget_fast(self) -> None:
+        """Call this whenever the weights change."""
+        vars(self).pop("fast", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "fast"}
+
     def build(self, **sizes: int) -> None:
+        self.forget_fast()
         self.sizes = sizes
         self._model = self._build(**sizes).to(get_torch_default_device()).eval()
         self._optimizer = None
@@ -54,12 +69,14 @@ class ModuleShim(Shim):
     def set_mode(self, is_train: bool, dropout: float) -> None:
         if not is_train and not self.module.training:
             return
+        self.forget_fast()
         self.module.train(is_train)
         for layer in self.module.modules():
             if isinstance(layer, torch.nn.Dropout):
                 layer.p = dropout
 
     def finish_update(self, optimizer: Optimizer) -> None:
+        self.forget_fast()
         sparse = []
         for key, weight in self._keyed_weights():
             if weight.grad is None:
@@ -84,13 +101,16 @@ class ModuleShim(Shim):
         swapped = [(key, w, w.data) for key, w in self._keyed_weights() if key in params]
         for key, weight, _ in swapped:
             weight.data = xp2torch(params[key], device=weight.device)
+        self.forget_fast()
         try:
             yield
         finally:
+            self.forget_fast()
             for _, weight, own_values in swapped:
                 weight.data = own_values
 
     def to_device(self, device_type: str, device_id: int) -> None:
+        self.forget_fast()
         if self.is_built:
             self._model.to("cpu" if device_type == "cpu" else f"cuda:{device_id}")
 

@@ -1,6 +1,7 @@
 """Docs as the model sees them: words, with the whitespace tokens left out."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from thinc.api import Model, torch2xp, xp2torch
 from thinc.types import Floats2d
 
 from ..lexicon import Lexicon
-from ..structures.arrays import Ints
+from ..structures.arrays import Floats, Ints
 
 
 class TrainingData(NamedTuple):
@@ -30,19 +31,20 @@ class DocWords:
     def __init__(self, docs: Sequence[Doc]) -> None:
         tables = [doc.to_array([IS_SPACE, ORTH, LOWER, TAG, POS]) for doc in docs]
         table = np.concatenate([np.zeros((0, 5), dtype=np.uint64), *tables]).view(np.int64)
-        self.token_edges: Ints = np.cumsum([0, *map(len, docs)])
-        self.tokens: Ints = np.flatnonzero(table[:, 0] == 0)  # each word's place among the tokens
-        self.word_edges: Ints = np.searchsorted(self.tokens, self.token_edges)
-        self.lengths: Ints = np.diff(self.word_edges)
-        _, self.orths, self.keys, fine, coarse = table[self.tokens].T
+        self.token_edges: Ints = np.array(list(accumulate(map(len, docs), initial=0)))
+        self.tokens: Ints = (table[:, 0] == 0).nonzero()[0]  # each word's place among the tokens
+        self.word_edges: Ints = self.tokens.searchsorted(self.token_edges)
+        self.lengths: Ints = self.word_edges[1:] - self.word_edges[:-1]
+        _, self.orths, self.keys, fine, coarse = table.take(self.tokens, 0).T
         self.tags: Ints = np.where(fine != 0, fine, coarse)
 
     def __len__(self) -> int:
         return len(self.tokens)
 
-    def split(self, rows: torch.Tensor, model: Model) -> list[Floats2d]:
-        """A tensor with a row a token, as one array a Doc."""
-        array: Any = model.ops.asarray(torch2xp(rows.detach()))
+    def split(self, rows: torch.Tensor | Floats, model: Model) -> list[Floats2d]:
+        """A table with a row a token, as one array a Doc."""
+        array: Any = torch2xp(rows.detach()) if isinstance(rows, torch.Tensor) else rows
+        array = model.ops.asarray(array)
         edges = self.token_edges.tolist()
         return [array[edges[k] : edges[k + 1]] for k in range(len(edges) - 1)]
 

@@ -16,7 +16,11 @@ from .word_embedding import (
 
 
 class BiLSTMEncoder(WindowedEncoder):
-    """A BiLSTM over [word; characters; lexicon vector; static vector; tag]."""
+    """A BiLSTM over [word; characters; lexicon vector; static vector; tag; upstream].
+
+    `upstream` is the output of another encoder, such as a transformer. It also goes round the
+    LSTM, straight to the head.
+    """
 
     def __init__(
         self,
@@ -25,6 +29,7 @@ class BiLSTMEncoder(WindowedEncoder):
         n_lexicon_words: int,
         lexicon_width: int,
         static_width: int,
+        upstream_width: int,
         width: int,
         depth: int,
         word_width: int,
@@ -33,7 +38,8 @@ class BiLSTMEncoder(WindowedEncoder):
         word_dropout: float,
     ) -> None:
         super().__init__()
-        self.output_width, self.static_width = width, static_width
+        self.output_width, self.static_width = width + upstream_width, static_width
+        self.upstream_width = upstream_width
         self.words = WordTable(
             n_words=n_words, width=word_width, word_dropout=word_dropout, scale=0.1
         )
@@ -41,8 +47,8 @@ class BiLSTMEncoder(WindowedEncoder):
         self.lexicon = FixedVectors(n_words=n_lexicon_words, width=lexicon_width)
         self.tags = TagEmbedding(tag_width) if tag_width else None
         self.dropout = Dropout()
-        inputs = [word_width + character_width + lexicon_width + static_width + tag_width]
-        inputs += [width] * (depth - 1)
+        given = lexicon_width + static_width + upstream_width
+        inputs = [word_width + character_width + tag_width + given] + [width] * (depth - 1)
         # Two one-way LSTMs over padding are exact, and far quicker on a CPU than packed sequences.
         self.forwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
         self.backwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
@@ -56,11 +62,13 @@ class BiLSTMEncoder(WindowedEncoder):
         table = torch.cat(parts, dim=1)
 
         def embed(places: Ints) -> Tensor:
-            inputs = nn.functional.embedding(torch.as_tensor(words.types[places]).to(device), table)
-            if self.tags is None:
-                return inputs
-            tags = self.tags(words.tags[places].ravel()).unflatten(0, places.shape)
-            return torch.cat([inputs, tags], dim=2)
+            types = torch.as_tensor(words.types[places], device=device)
+            inputs = [nn.functional.embedding(types, table)]
+            if self.tags is not None:
+                inputs.append(self.tags(words.tags[places].ravel()).unflatten(0, places.shape))
+            if upstream is not None:
+                inputs.append(nn.functional.embedding(types.new_tensor(places), upstream))
+            return torch.cat(inputs, dim=2) if len(inputs) > 1 else inputs[0]
 
         return embed
 
@@ -77,4 +85,6 @@ class BiLSTMEncoder(WindowedEncoder):
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
             states = self.dropout(states)
             states = torch.cat([forwards(states)[0], reverse(backwards(reverse(states))[0])], 2)
+        if self.upstream_width:
+            return torch.cat([states.transpose(0, 1), inputs[:, :, -self.upstream_width :]], dim=2)
         return states.transpose(0, 1)

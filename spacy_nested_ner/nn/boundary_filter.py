@@ -1,5 +1,7 @@
 """A cheap first pass that leaves few spans to score, however long mentions are."""
 
+import math
+
 import numpy as np
 from torch import Tensor, nn
 from torch.nn.functional import binary_cross_entropy_with_logits
@@ -7,7 +9,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from ..structures.arrays import Floats, Ints, ragged_range
 from .batch import WordBatch
 
-_MIN_PROBABILITY = 0.02
+_MIN_LOGIT = math.log(0.02 / 0.98)
 _MAX_ENDS_PER_START = 16
 # In training, edges also pass by chance. The filter soon knows its training text by heart, and
 # the scorer would never meet the near misses that new text brings.
@@ -30,20 +32,8 @@ class BoundaryFilter(nn.Module):
         return self.output(self.hidden(vectors).relu())
 
     def candidates(self, logits: Tensor, batch: WordBatch) -> tuple[Ints, Ints]:
-        probabilities = logits.detach().sigmoid().cpu().numpy()
-        passes = probabilities > _MIN_PROBABILITY
-        if self.training:
-            passes |= np.random.random(passes.shape) < _CHANCES
-        passes[batch.lengths.cumsum() - 1, 2] = False
-        starts, lasts = np.flatnonzero(passes[:, 0]), np.flatnonzero(passes[:, 1])
-        breaks = np.flatnonzero(~passes[:, 2])
-        limits = np.minimum(breaks[np.searchsorted(breaks, starts)] + 1, starts + batch.max_width)
-        first, stop = np.searchsorted(lasts, (starts, limits))
-        last, start = ragged_range(first, stop)
-        starts, lasts = starts[start], lasts[last]
-        if (stop - first).max(initial=0) > _MAX_ENDS_PER_START:
-            starts, lasts = _likeliest_ends(starts, lasts, probabilities)
-        return starts, lasts + 1
+        table = logits.detach().cpu().numpy()
+        return passing_spans(table, batch.lengths, batch.max_width, by_chance=self.training)
 
     def loss(self, logits: Tensor, starts: Ints, ends: Ints, truth: Floats, seen: Floats) -> Tensor:
         """`truth` says how surely each span is a mention; `seen`, which words were annotated."""
@@ -58,8 +48,26 @@ class BoundaryFilter(nn.Module):
         )
 
 
-def _likeliest_ends(starts: Ints, lasts: Ints, probabilities: Floats) -> tuple[Ints, Ints]:
-    order = np.lexsort((-probabilities[lasts, 1], starts))
+def passing_spans(
+    logits: Floats, lengths: Ints, max_width: int, *, by_chance: bool
+) -> tuple[Ints, Ints]:
+    passes = logits > _MIN_LOGIT
+    if by_chance:
+        passes |= np.random.random(passes.shape) < _CHANCES
+    passes[lengths.cumsum() - 1, 2] = False
+    (starts,), (lasts,) = passes[:, 0].nonzero(), passes[:, 1].nonzero()
+    (breaks,) = (~passes[:, 2]).nonzero()
+    limits = np.minimum(breaks[breaks.searchsorted(starts)] + 1, starts + max_width)
+    first, stop = lasts.searchsorted(starts), lasts.searchsorted(limits)
+    last, start = ragged_range(first, stop)
+    starts, lasts = starts[start], lasts[last]
+    if len(starts) > _MAX_ENDS_PER_START and (stop - first).max() > _MAX_ENDS_PER_START:
+        starts, lasts = _likeliest_ends(starts, lasts, logits)
+    return starts, lasts + 1
+
+
+def _likeliest_ends(starts: Ints, lasts: Ints, logits: Floats) -> tuple[Ints, Ints]:
+    order = np.lexsort((-logits[lasts, 1], starts))
     ranks = np.arange(len(starts)) - np.searchsorted(starts, starts)
     kept = np.sort(order[ranks < _MAX_ENDS_PER_START])
     return starts[kept], lasts[kept]

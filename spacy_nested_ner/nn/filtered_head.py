@@ -13,7 +13,7 @@ from .head import Head, LossName, SpanEncoder
 from .pooling import span_means
 from .span_attention import SpanAttention
 
-_WIDTH_BUCKETS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32])
+WIDTH_BUCKETS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32])
 _NGRAM_LENGTHS = 4
 _MIN_REACH = 64
 
@@ -39,7 +39,7 @@ class FilteredChartHead(Head):
         self.filter = BoundaryFilter(input_width=input_width, hidden_width=hidden_width // 2)
         self.dropout = Dropout()
         self.project = nn.Linear(input_width, 3 * hidden_width)
-        self.widths = nn.Parameter(torch.zeros(len(_WIDTH_BUCKETS) + 1, hidden_width))
+        self.widths = nn.Parameter(torch.zeros(len(WIDTH_BUCKETS) + 1, hidden_width))
         if lexicon_width:
             self.queries = nn.Linear(input_width, 2 * attention_width, bias=False)
             self.ngrams = nn.Linear(2 * lexicon_width, attention_width)
@@ -92,7 +92,7 @@ class FilteredChartHead(Head):
             hidden = span_means(from_all, starts, ends)
             hidden = hidden + from_start.index_select(0, batch.tensor(starts))
             hidden = hidden + from_last.index_select(0, batch.tensor(ends - 1))
-            buckets = batch.tensor(np.searchsorted(_WIDTH_BUCKETS, ends - starts))
+            buckets = batch.tensor(np.searchsorted(WIDTH_BUCKETS, ends - starts))
             hidden = hidden + self.widths.index_select(0, buckets)
             if attend is not None:
                 hidden = hidden + attend(starts, ends)

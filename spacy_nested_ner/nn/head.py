@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..structures.arrays import Bools, Ints
+from ..structures.arrays import Bools, Floats, Ints
 from ..structures.gold import Gold
 from . import losses
 from .batch import WordBatch
@@ -19,6 +19,12 @@ _SPANS_AT_ONCE = 8192
 # A model that finds nothing has a hinge loss of 2 a mention, and a weaker one is drawn to that
 # point and is slow to leave. So a warm start uses cross-entropy on batches not well below it.
 _WARM_UNTIL = 1.5
+
+
+def class_terms(classes: Bools) -> Floats:
+    """(1 + labels, classes): how often each output counts towards each class."""
+    extra_labels = np.maximum(classes.sum(1, keepdims=True) - 1, 0)
+    return np.concatenate([extra_labels, classes], axis=1, dtype=np.float32).T
 
 
 class Head(nn.Module):
@@ -50,8 +56,7 @@ class Head(nn.Module):
 
     def scores(self, encode: SpanEncoder, starts: Ints, ends: Ints, classes: Bools) -> Tensor:
         """(spans, classes)"""
-        extra_labels = np.maximum(classes.sum(1, keepdims=True) - 1, 0)
-        terms = self.output.weight.new_tensor(np.hstack([extra_labels, classes]).T)
+        terms = self.output.weight.new_tensor(class_terms(classes))
         blocks = [slice(k, k + _SPANS_AT_ONCE) for k in range(0, len(starts), _SPANS_AT_ONCE)]
         scores = [self.output(encode(starts[block], ends[block])) @ terms for block in blocks]
         return torch.cat(scores) if scores else terms[:0]

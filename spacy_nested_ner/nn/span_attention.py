@@ -37,9 +37,7 @@ class SpanAttention(nn.Module):
         values = values[np.arange(len(group)), group] * self.delta[group, None]
 
         def attend(starts: Ints, ends: Ints) -> Tensor:
-            match, span = ragged_range(*np.searchsorted(matches.starts, (starts, ends)))
-            inside = (matches.starts + matches.lengths)[match] <= ends[span]
-            match, span = match[inside], span[inside]  # one entry for each pair
+            match, span = ngrams_inside(matches, starts, ends)
             logits = _dots(from_start, starts[span], embeddings, match)
             logits = logits + _dots(from_last, ends[span] - 1, embeddings, match)
             softmax = torch.as_tensor(span * n_lengths + group[match], device=device)
@@ -52,6 +50,13 @@ class SpanAttention(nn.Module):
             )
 
         return attend
+
+
+def ngrams_inside(matches: Matches, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    """The numbers of a match and of a span that holds it, for each such pair."""
+    match, span = ragged_range(*map(matches.starts.searchsorted, (starts, ends)))
+    inside = (matches.starts + matches.lengths)[match] <= ends[span]
+    return match[inside], span[inside]
 
 
 def _dots(left: Tensor, left_rows: Ints, right: Tensor, right_rows: Ints) -> Tensor:

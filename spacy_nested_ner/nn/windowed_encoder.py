@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from ..structures.arrays import Ints, ragged_range
-from ..structures.windows import cut_windows, group_windows
+from ..structures.windows import Window, cut_windows, group_windows
 from .word_embedding import Words
 
 Embedder = Callable[[Ints], Tensor]  # places in the batch, of any shape -> (..., width)
@@ -15,6 +15,10 @@ Embedder = Callable[[Ints], Tensor]  # places in the batch, of any shape -> (...
 _WINDOW, _CONTEXT = 128, 24
 LONGEST_WINDOW = _WINDOW + 2 * _CONTEXT
 _WORDS_AT_ONCE = 2048
+
+
+def text_windows(lengths: Ints) -> list[Window]:
+    return cut_windows(lengths.tolist(), size=_WINDOW, context=_CONTEXT)
 
 
 class WindowedEncoder(nn.Module):
@@ -33,8 +37,7 @@ class WindowedEncoder(nn.Module):
     def forward(self, words: Words, rows: Ints, output: Tensor, upstream: Tensor | None) -> Tensor:
         """Write word k's vector to output[rows[k]]."""
         embed = self.embedder(words, upstream)
-        windows = cut_windows(words.lengths.tolist(), size=_WINDOW, context=_CONTEXT)
-        for group in group_windows(windows, max_words=_WORDS_AT_ONCE):
+        for group in group_windows(text_windows(words.lengths), max_words=_WORDS_AT_ONCE):
             starts, stops, own_starts, own_stops = np.array(group).T
             longest = group[0].size
             places = np.minimum(starts[:, None] + np.arange(longest), stops[:, None] - 1)

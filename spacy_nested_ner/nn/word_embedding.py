@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..structures.arrays import Floats, Ints, ragged_range
+from ..structures.arrays import Floats, Ints
 
 _OWN_ROW_BELOW = 384  # the Latin alphabets; other characters share the remaining rows
 _CHARACTER_ROWS = 1024
 _TAG_ROWS = (251, 241)
-_WORDS_AT_ONCE = 4096
+WORDS_AT_ONCE = 4096
 
 
 class Words(NamedTuple):
@@ -36,7 +36,7 @@ class KeyedTable(nn.Module):
         self.register_buffer("keys", torch.zeros(n_keys, dtype=torch.int64))  # sorted
 
     def forward(self, keys: Ints) -> Tensor:
-        wanted = torch.as_tensor(keys, device=self.keys.device)
+        wanted = torch.as_tensor(keys, device=self.keys.device).contiguous()
         if len(self.keys) == 0:
             return torch.zeros_like(wanted)
         rows = torch.searchsorted(self.keys, wanted).clamp(max=len(self.keys) - 1)
@@ -52,23 +52,27 @@ class CharacterCNN(nn.Module):
         self.convolution = nn.Linear(3 * character_width, output_width)
 
     def forward(self, words: Sequence[str]) -> Tensor:
-        blocks = range(0, len(words), _WORDS_AT_ONCE)
-        return torch.cat([self._embed(words[k : k + _WORDS_AT_ONCE]) for k in blocks])
+        blocks = range(0, len(words), WORDS_AT_ONCE)
+        return torch.cat([self._embed(words[k : k + WORDS_AT_ONCE]) for k in blocks])
 
     def _embed(self, words: Sequence[str]) -> Tensor:
         device = self.convolution.weight.device
-        text = "\0".join(["", *words, ""]).encode("utf-32-le", "surrogatepass")
-        codes = np.frombuffer(text, dtype="<u4").astype(np.int64)
-        shared = _OWN_ROW_BELOW + codes % (_CHARACTER_ROWS - _OWN_ROW_BELOW)
-        rows = np.where(codes < _OWN_ROW_BELOW, codes, shared)
-        lengths = np.fromiter(map(len, words), dtype=np.int64, count=len(words))
-        ends = (lengths + 1).cumsum()
-        centres, _ = ragged_range(ends - lengths, ends)
-        trigrams = torch.as_tensor(rows[centres[:, None] + (-1, 0, 1)], device=device)
+        trigrams, offsets = (torch.as_tensor(a, device=device) for a in character_trigrams(words))
         features = self.convolution(self.characters(trigrams).flatten(1))
-        offsets = torch.as_tensor(lengths.cumsum() - lengths, device=device)
         everything = torch.arange(len(features), device=device)
         return nn.functional.embedding_bag(everything, features, offsets, mode="max")
+
+
+def character_trigrams(words: Sequence[str]) -> tuple[Ints, Ints]:
+    """The rows of each character and its neighbours, and where each word's trigrams begin."""
+    text = "\0".join(["", *words, ""]).encode("utf-32-le", "surrogatepass")
+    rows = np.frombuffer(text, dtype="<u4").astype(np.int64)
+    rare = rows >= _OWN_ROW_BELOW
+    rows[rare] = _OWN_ROW_BELOW + rows[rare] % (_CHARACTER_ROWS - _OWN_ROW_BELOW)
+    lengths = np.fromiter(map(len, words), dtype=np.int64, count=len(words))
+    separators_before = np.arange(len(words)).repeat(lengths)
+    firsts = np.arange(len(separators_before)) + separators_before
+    return rows[firsts[:, None] + np.arange(3)], lengths.cumsum() - lengths
 
 
 class TagEmbedding(nn.Module):

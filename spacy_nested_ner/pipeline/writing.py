@@ -18,8 +18,10 @@ class Mention(NamedTuple):
 
 def rule_mentions(doc: Doc, key: str | None) -> list[Mention]:
     """The spans of an earlier component that the tree must hold, without edge whitespace."""
+    if not key or key not in doc.spans:
+        return []
     found = set()
-    for span in doc.spans.get(key, ()) if key else ():
+    for span in doc.spans[key]:  # type: ignore[attr-defined]
         if words := [token.i for token in span if not token.is_space]:
             found.add(Mention(words[0], words[-1] + 1, span.label_, 1.0))
     rules = sorted(found)

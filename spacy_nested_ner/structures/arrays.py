@@ -11,7 +11,7 @@ Bools = NDArray[np.bool_]
 def ragged_range(starts: Ints, stops: Ints) -> tuple[Ints, Ints]:
     """All of range(starts[k], stops[k]), joined, and for each value the k that it came from."""
     sizes = np.maximum(stops - starts, 0)
-    owners = np.repeat(np.arange(len(sizes)), sizes)
+    owners = np.arange(len(sizes)).repeat(sizes)
     return np.arange(len(owners)) + (starts - sizes.cumsum() + sizes)[owners], owners
 
 

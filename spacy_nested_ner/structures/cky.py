@@ -18,7 +18,7 @@ def best_tree(starts: Ints, ends: Ints, gains: Floats) -> Ints:
     The null label scores 0, so a span with no gain never helps, and the chart needs cells only
     for the others. Those fall into small overlapping groups, each decoded alone.
     """
-    useful = np.flatnonzero(gains > 0)
+    useful = (gains > 0).nonzero()[0]
     useful = useful[np.lexsort((-ends[useful], starts[useful]))]
     spans = list(zip(starts[useful].tolist(), ends[useful].tolist(), strict=True))
     weights = gains[useful].tolist()

@@ -36,7 +36,7 @@ def propose(
         margins = probabilities - threshold
         gains = np.where((margins < 0) @ members.T > 0, 0, margins @ members.T)
     best = gains.argmax(axis=1)
-    kept = np.flatnonzero(best)
+    (kept,) = best.nonzero()
     return Proposals(
         starts[kept], ends[kept], gains[kept, best[kept]], classes[best[kept]], probabilities[kept]
     )

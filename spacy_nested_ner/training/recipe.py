@@ -110,7 +110,7 @@ def _use_tagger(
 
 
 def _use_transformer(config: Config, model: dict[str, Any], recipe: Recipe) -> None:
-    """Name transformer.cfg's model, or put its transformer under another config's head."""
+    """Name transformer.cfg's model, or put its transformer under another config's encoder."""
     if "transformer" in config["paths"]:
         if recipe.transformer or recipe.lang != "en":
             other = config["paths"].get("multilingual_transformer", config["paths"]["transformer"])
@@ -122,12 +122,12 @@ def _use_transformer(config: Config, model: dict[str, Any], recipe: Recipe) -> N
     config["paths"]["transformer"] = recipe.transformer
     config["system"]["gpu_allocator"] = donor["system"]["gpu_allocator"]
     config["nlp"]["batch_size"] = donor["nlp"]["batch_size"]
-    transformer = donor["components"][COMPONENT]["model"]["tok2vec"]
-    scale = donor["components"][COMPONENT]["model"]["head"]["learn_rate_scale"]
-    model["head"]["learn_rate_scale"] = scale
-    model["bfloat16"] = donor["components"][COMPONENT]["model"]["bfloat16"]
-    if "SelfAttentionEncoder" in model["tok2vec"]["@architectures"]:
+    given = donor["components"][COMPONENT]["model"]
+    transformer, scale = given["tok2vec"]["word_embedding"], given["head"]["learn_rate_scale"]
+    model["head"]["learn_rate_scale"], model["bfloat16"] = scale, given["bfloat16"]
+    if model["tok2vec"]["@architectures"].startswith("spacy-nested-ner."):
         model["tok2vec"].update(word_embedding=transformer, learn_rate_scale=scale)
     else:
         model["tok2vec"] = transformer
-    config["training"].update({key: donor["training"][key] for key in ("optimizer", "max_epochs")})
+    for key in "optimizer", "max_epochs", "batcher":
+        config["training"][key] = donor["training"][key]

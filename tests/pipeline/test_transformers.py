@@ -12,6 +12,7 @@ from spacy.vocab import Vocab
 from thinc.api import Adam
 
 from spacy_nested_ner.models.byte_windows import configure_byte_windows_v1
+from spacy_nested_ner.training.batcher import create_wordpiece_batcher_v1
 
 WINDOWS = {"@span_getters": "spacy-nested-ner.byte_windows.v1", "max_bytes": 70, "overlap": 20}
 POOLING = {"@layers": "reduce_mean.v1"}
@@ -54,10 +55,16 @@ def build(kit, folder, kind):
         architecture = "spacy-nested-ner.SelfAttentionEncoder.v1"
         encoder = {"@architectures": architecture, "depth": 1, "word_embedding": embedded(folder)}
         return kit.pipeline(encoder, kind, {"loss": "cross_entropy"})
+    if kind == "bilstm":
+        architecture = "spacy-nested-ner.BiLSTMEncoder.v1"
+        encoder = {"@architectures": architecture, "width": 16, "word_embedding": embedded(folder)}
+        return kit.pipeline(encoder)
     return kit.pipeline(embedded(folder), kind)
 
 
-@pytest.mark.parametrize("kind", ["FilteredChartHead", "HiReHead", "HolisticHead", "listener"])
+@pytest.mark.parametrize(
+    "kind", ["FilteredChartHead", "HiReHead", "HolisticHead", "listener", "bilstm"]
+)
 def test_overfit_save_and_reload_without_the_source(kit, folder, tmp_path, kind):
     nlp = kit.train(build(kit, folder, kind), steps=150, rate=0.005)
     nlp.to_disk(tmp_path / "model")
@@ -100,3 +107,12 @@ def test_windows_cover_every_token_within_the_byte_limit(words):
     (windows,) = configure_byte_windows_v1(max_bytes=25, overlap=8)([doc])
     assert {token.i for window in windows for token in window} == set(range(len(doc)))
     assert all(len(window.text.encode()) <= 25 or len(window) == 1 for window in windows)
+
+
+def test_batches_hold_every_example_once_and_need_little_padding(kit, folder):
+    nlp = spacy.blank("en")
+    texts = [" ".join(["x" * letters] * 5) for letters in (1, 9, 4) * 8]
+    examples = kit.examples(nlp, ["", *texts, "y " * 500])
+    batches = list(create_wordpiece_batcher_v1(str(folder), size=40)(examples))
+    assert sorted(id(eg) for batch in batches for eg in batch) == sorted(map(id, examples))
+    assert [len({eg.text for eg in batch} - {""}) for batch in batches] == [1] * 4

@@ -1,0 +1,32 @@
+"""Giving a trained pipeline a larger lexicon."""
+
+import tempfile
+from pathlib import Path
+
+from ..batch.pipelines import load_pipeline
+from ..errors import NestedNERError
+from ..lexicon import Lexicon
+from ..pipeline.component import NestedNER
+
+
+def extend_pipeline(source: str, lexicon: Path, output: Path) -> tuple[int, int]:
+    """Save the extended pipeline, and return how many word vectors and n-grams it gained."""
+    if output.exists():
+        raise NestedNERError(f"{output} exists already. Name a new folder, or remove that one.")
+    addition, nlp = Lexicon.from_disk(lexicon), load_pipeline(source)
+    models = [pipe.model for _, pipe in nlp.components if isinstance(pipe, NestedNER)]
+    if not models:
+        raise NestedNERError(
+            f"{source} has no nested_ner component, only {nlp.pipe_names}. Name a pipeline that "
+            "this project trained."
+        )
+    n_vectors = n_ngrams = 0
+    for model in models:
+        old, new = model.attrs["extend_lexicon"](model, addition)
+        n_vectors += new.vectors.any(axis=1).sum() - old.vectors.any(axis=1).sum()
+        n_ngrams += len(new.ngrams) - len(old.ngrams)
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
+        nlp.to_disk(Path(scratch, "model"))
+        Path(scratch, "model").rename(output)
+    return n_vectors, n_ngrams
