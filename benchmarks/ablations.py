@@ -13,13 +13,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from statistics import mean
 
-from run import CORPORA, HERE, TAGGER
+from run import CORPORA, HERE, MODEL, NO_ATTENTION, NO_LEXICON, TAGGER
 from spacy.tokens import Doc, DocBin, Span
 from spacy.vocab import Vocab
 
 from spacy_nested_ner.quick_msgpack import quick_msgpack
 
-MODEL = "components.nested_ner.model"
 HIDDEN_LABEL = "DNA"
 # More than any run's steps, so that only the last step is scored and none is picked by luck.
 SCORE_ONCE = "training.eval_frequency=100000"
@@ -31,6 +30,7 @@ class Run:
     config: str = "default"
     lexicon: str = "word-pmi"
     text: str = ""  # another such file, given as unlabelled text
+    added_text: str = ""  # such a file, added after training for a second score
     tagger: str = ""
     epochs: int = 0
     overrides: str = ""
@@ -39,8 +39,6 @@ class Run:
     scores: tuple[str, ...] = ("overall",)
 
 
-NO_ATTENTION = f"{MODEL}.head.use_lexicon=false"
-NO_LEXICON = f"{NO_ATTENTION} {MODEL}.tok2vec.use_lexicon=false"
 # These two have no threshold, so calibrating on dev cannot change their F1, and a little will do.
 HOLISTIC = Run("first-3000", "holistic", "tag-pmi", tagger=TAGGER, epochs=6, dev="small-dev")
 HIRE = Run("first-3000", "hire", epochs=8, dev="small-dev")
@@ -63,6 +61,7 @@ RUNS = {
     "transfer-genia-text": replace(LITBANK, text="genia/train"),
     "few-no-lexicon": replace(FEW, overrides=NO_LEXICON),
     "few-lexicon": replace(FEW, text="after-1500"),
+    "few-own-lexicon": replace(FEW, added_text="after-1500", scores=("overall", "added.overall")),
     "partial-all-labels": PARTIAL,
     "partial-as-negative": replace(PARTIAL, train="hidden"),
     "partial-marked": replace(PARTIAL, train="hidden-marked"),
@@ -117,11 +116,18 @@ def train_and_score(run: Run, seed: int, corpora: Path, folder: Path) -> None:
         *("--seed", seed, "--overrides", f"{SCORE_ONCE} {run.overrides}"),
     )
     test = corpora / "genia/test.spacy"
+    if run.added_text:
+        larger, extended = folder / "larger-lexicon", folder / "extended"
+        nested_ner("lexicon", train, larger, "--text", corpora / f"{run.added_text}.spacy")
+        nested_ner("extend", folder / "model-best", larger, extended)
+        nested_ner("evaluate", extended, test, "--output", folder / "added.json")
     nested_ner("evaluate", folder / "model-best", test, "--output", folder / "metrics.json")
 
 
 def read_score(folder: Path, path: str) -> float:
     value = json.loads((folder / "metrics.json").read_text())
+    if path.startswith("added."):
+        value = {"added": json.loads((folder / "added.json").read_text())}
     for key in path.split("."):
         value = value[key]
     return 100 * value["f"]

@@ -24,10 +24,14 @@ CORPORA = {
 PEERS = ("spancat", "finder", "ners")
 SPANCAT_LONGEST = {"litbank": 12}
 TAGGER, VECTORS = "en_core_web_sm", "en_core_web_lg"
+MODEL = "components.nested_ner.model"
+NO_ATTENTION = f"{MODEL}.head.use_lexicon=false"
+NO_LEXICON = f"{NO_ATTENTION} {MODEL}.tok2vec.use_lexicon=false"
 # A run is named CORPUS, CORPUS-PEER or CORPUS-VARIANT. These are each variant's project variables.
 VARIANTS: dict[str, dict[str, str]] = {
     "": {},
     "tagged": {"tagger": TAGGER},
+    "no-lexicon": {"overrides": NO_LEXICON},
     "vectors": {"vectors": VECTORS},
     "holistic-as-written": {
         "config": "holistic",
@@ -42,7 +46,7 @@ VARIANTS: dict[str, dict[str, str]] = {
         "transformer": "sentence-transformers/all-MiniLM-L6-v2",
         "epochs": "2",
         "overrides": "training.optimizer.learn_rate.initial_rate=0.00015 "
-        "components.nested_ner.model.head.learn_rate_scale=7",
+        "components.nested_ner.model.head.learn_rate_scale=12 training.eval_frequency=100000",
     },
     "bert": {"config": "transformer", "transformer": "google-bert/bert-base-cased", "epochs": "2"},
 }

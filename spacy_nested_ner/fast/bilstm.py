@@ -8,6 +8,7 @@ from ..nn.word_embedding import WORDS_AT_ONCE, Words, character_trigrams, unit_v
 from ..structures.arrays import Floats, Ints, ragged_range
 from ..structures.windows import Window, group_windows
 from .layers import Linear, Table, array
+from .threads import one_blas_thread
 
 _PADDED_WORDS = 4096
 
@@ -22,6 +23,7 @@ class FastBiLSTM:
         pairs = zip(module.forwards, module.backwards, strict=True)
         self.layers = [_Layer(*pair) for pair in pairs]
 
+    @one_blas_thread()
     def __call__(self, words: Words, rows: Ints, output: Floats) -> None:
         """Write word k's vector to output[rows[k]]."""
         embedded, windows = self._embed(words), text_windows(words.lengths)
@@ -66,7 +68,7 @@ class FastBiLSTM:
 class _Layer:
     """Both directions of one LSTM layer, stepped together."""
 
-    def __init__(self, *directions: nn.LSTM) -> None:
+    def __init__(self, *directions: nn.Module) -> None:
         def weights(name: str) -> Tensor:
             return torch.stack([_for_tanh(getattr(lstm, f"{name}_l0")) for lstm in directions])
 

@@ -7,7 +7,9 @@ from ..nn.filtered_head import WIDTH_BUCKETS, FilteredChartHead
 from ..nn.head import class_terms
 from ..nn.span_attention import ngrams_inside
 from ..structures.arrays import Bools, Floats, Ints
-from .layers import Linear, array, span_means
+from ..structures.decoding import Candidates
+from .layers import Linear, array, gelu, span_means
+from .threads import one_blas_thread
 
 _SPANS_AT_ONCE = 1024
 
@@ -17,22 +19,23 @@ class FastFilteredHead:
 
     def __init__(self, module: FilteredChartHead) -> None:
         self.filter = Linear(module.filter.hidden), Linear(module.filter.output)
-        self.output = Linear(module.output)
+        self.output, self.inner = Linear(module.output), Linear(module.inner)
         from_start, from_last, from_all = module.project.weight.chunk(3)
         self.project = array(torch.cat([from_start, from_last, from_all], dim=1).T)
         self.widths = array(module.widths + sum(module.project.bias.chunk(3)))
         self.attention = _Attention(module) if hasattr(module, "attention") else None
 
-    def candidates(self, vectors: Floats, lengths: Ints, max_width: int) -> tuple[Ints, Ints]:
+    @one_blas_thread()
+    def spans(self, vectors: Floats, lengths: Ints, max_width: int) -> tuple[Ints, Ints]:
         hidden, output = self.filter
         logits = output(np.maximum(hidden(vectors), 0))
         return passing_spans(logits, lengths, max_width, by_chance=False)
 
-    def scores(
+    @one_blas_thread()
+    def score(
         self, vectors: Floats, matches: Matches | None, starts: Ints, ends: Ints, classes: Bools
-    ) -> Floats:
-        """(spans, classes)"""
-        terms = class_terms(classes)
+    ) -> Candidates:
+        terms, inner = class_terms(classes), np.empty(len(starts), dtype=np.float32)
         embedded = None if matches is None or not self.attention else self.attention.embed(matches)
         scores = np.empty((len(starts), len(classes)), dtype=np.float32)
         for first in range(0, len(starts), _SPANS_AT_ONCE):
@@ -44,9 +47,10 @@ class FastFilteredHead:
             hidden += self.widths.take(WIDTH_BUCKETS.searchsorted(j - i), 0)
             if self.attention and matches and embedded is not None:
                 hidden += self.attention(matches, embedded, parts, i, j)
-            hidden = torch.nn.functional.gelu(torch.from_numpy(hidden)).numpy()
+            hidden = gelu(hidden)
             scores[block] = self.output(hidden) @ terms
-        return scores
+            inner[block] = self.inner(hidden)[:, 0]
+        return Candidates(starts, ends, scores, 0.5 + 0.5 * np.tanh(inner / 2))
 
 
 class _Attention:

@@ -36,6 +36,10 @@ class Table:
         return self.rows.take((places + 1) * (self.keys[places] == keys), axis=0)
 
 
+def gelu(x: Floats) -> Floats:
+    return 0.5 * x * (1 + np.tanh((2 / np.pi) ** 0.5 * x * (1 + 0.044715 * x * x)))
+
+
 def span_means(vectors: Floats, starts: Ints, ends: Ints) -> Floats:
     if len(vectors) * len(starts) > _SMALL_TABLE:
         return pooling.span_means(torch.from_numpy(vectors), starts, ends).numpy()

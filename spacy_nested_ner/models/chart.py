@@ -16,7 +16,7 @@ from thinc.types import Floats2d
 
 from ..nn.batch import Matches, WordBatch
 from ..structures.arrays import Bools, Floats, Ints, ragged_range
-from ..structures.decoding import Proposals, choose, propose
+from ..structures.decoding import Candidates, Proposals, choose, propose
 from ..structures.gold import Gold
 from ..structures.label_sets import class_table
 from ..structures.nesting import Extent
@@ -75,8 +75,8 @@ class Chart:
         """Each Doc's best tree, around and inside that Doc's `fixed` token spans."""
         words = self._words
         found: list[list[Prediction]] = [[] for _ in words.lengths]
-        scored = (part for part in self.scored_spans() if len(part[0]))
-        parts = [propose(*part, self._classes, threshold) for part in scored]
+        scored = (part for part in self.scored_spans() if len(part.starts))
+        parts = [propose(part, self._classes, threshold) for part in scored]
         if not parts:
             return found
         proposals = parts[0]
@@ -99,8 +99,8 @@ class Chart:
             found[doc].append(Prediction(start - first, end - first, label, probability))
         return found
 
-    def scored_spans(self) -> Iterator[tuple[Ints, Ints, Floats]]:
-        """The candidates' starts, ends and class scores, a bounded part of the batch at a time.
+    def scored_spans(self) -> Iterator[Candidates]:
+        """The candidates and their scores, a bounded part of the batch at a time.
 
         A span's score depends on its own words and the one either side. So windows that overlap
         by more than the widest span give just what the whole text would.
@@ -115,23 +115,22 @@ class Chart:
             firsts, stops, own_starts, own_stops = np.array(group).T
             places, window = ragged_range(firsts, stops)
             owned = (places >= own_starts[window]) & (places < own_stops[window])
-            starts, ends, scores = score(places, stops - firsts, owned)
-            yield places[starts], places[ends - 1] + 1, scores
+            found = score(places, stops - firsts, owned)
+            yield found._replace(starts=places[found.starts], ends=places[found.ends - 1] + 1)
 
     @torch.no_grad()
-    def _score(self, places: Ints, lengths: Ints, owned: Bools | None) -> tuple[Ints, Ints, Floats]:
+    def _score(self, places: Ints, lengths: Ints, owned: Bools | None) -> Candidates:
         head = self._shim.module
         starts, ends, encode = head.read(self._batch(places, lengths))
         starts, ends = _starting_in(owned, starts, ends)
-        return starts, ends, head.scores(encode, starts, ends, self._classes).cpu().numpy()
+        scores = head.scores(encode, starts, ends, self._classes).cpu().numpy()
+        return Candidates(starts, ends, scores, head.inner_probabilities(encode, starts, ends))
 
-    def _score_fast(
-        self, places: Ints, lengths: Ints, owned: Bools | None
-    ) -> tuple[Ints, Ints, Floats]:
+    def _score_fast(self, places: Ints, lengths: Ints, owned: Bools | None) -> Candidates:
         head, vectors = self._shim.fast, self._array.take(self._words.tokens[places], 0)
-        starts, ends = _starting_in(owned, *head.candidates(vectors, lengths, self._reach))
+        starts, ends = _starting_in(owned, *head.spans(vectors, lengths, self._reach))
         matches = self._matches(places, lengths) if len(starts) else None
-        return starts, ends, head.scores(vectors, matches, starts, ends, self._classes)
+        return head.score(vectors, matches, starts, ends, self._classes)
 
     def _batch(self, places: Ints, lengths: Ints) -> WordBatch:
         rows = torch.as_tensor(self._words.tokens[places], device=self._vectors.device)

@@ -35,7 +35,8 @@ def build_bilstm_encoder_v1(
     word_width: int = 64,
     character_width: int = 96,
     tag_width: int = 0,
-    word_dropout: float = 0.05,
+    word_dropout: float = 0.3,
+    character_dropout: float = 0.3,
     use_lexicon: bool = True,
     include_static_vectors: bool = False,
     word_embedding: Encoder | None = None,
@@ -46,7 +47,7 @@ def build_bilstm_encoder_v1(
     )
     check_at_least(0, tag_width=tag_width, learn_rate_scale=learn_rate_scale)
     check_multiple("width", width, 2)
-    check_fraction(word_dropout=word_dropout)
+    check_fraction(word_dropout=word_dropout, character_dropout=character_dropout)
     build = partial(
         BiLSTMEncoder,
         width=width,
@@ -55,6 +56,7 @@ def build_bilstm_encoder_v1(
         character_width=character_width,
         tag_width=tag_width,
         word_dropout=word_dropout,
+        character_dropout=character_dropout,
     )
     prepare = partial(_prepare_bilstm, use_lexicon=use_lexicon, static=include_static_vectors)
     shim = ModuleShim(build, learn_rate_scale)

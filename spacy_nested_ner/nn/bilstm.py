@@ -36,10 +36,11 @@ class BiLSTMEncoder(WindowedEncoder):
         character_width: int,
         tag_width: int,
         word_dropout: float,
+        character_dropout: float,
     ) -> None:
         super().__init__()
         self.output_width, self.static_width = width + upstream_width, static_width
-        self.upstream_width = upstream_width
+        self.upstream_width, self.character_dropout = upstream_width, character_dropout
         self.words = WordTable(
             n_words=n_words, width=word_width, word_dropout=word_dropout, scale=0.1
         )
@@ -54,9 +55,13 @@ class BiLSTMEncoder(WindowedEncoder):
         self.backwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
 
     def embedder(self, words: Words, upstream: Tensor | None) -> Embedder:
-        parts = [self.words(words.keys), self.characters(words.texts)]
-        device = parts[0].device
-        parts.append(unit_variance(self.lexicon(words.keys)))
+        spelled, counted = self.characters(words.texts), unit_variance(self.lexicon(words.keys))
+        device = spelled.device
+        if self.training and self.character_dropout:
+            # Spelling alone can memorise the training set, and the lexicon would go unused.
+            hidden = torch.rand(len(spelled), device=device) < self.character_dropout
+            spelled = spelled * ~(hidden & counted.any(1))[:, None]
+        parts = [self.words(words.keys), spelled, counted]
         if words.static_vectors is not None:
             parts.append(unit_variance(torch.as_tensor(words.static_vectors, device=device)))
         table = torch.cat(parts, dim=1)

@@ -38,6 +38,7 @@ class FilteredChartHead(Head):
         super().__init__(hidden_width=hidden_width, n_labels=n_labels, loss=loss)
         self.filter = BoundaryFilter(input_width=input_width, hidden_width=hidden_width // 2)
         self.dropout = Dropout()
+        self.inner = nn.Linear(hidden_width, 1)
         self.project = nn.Linear(input_width, 3 * hidden_width)
         self.widths = nn.Parameter(torch.zeros(len(WIDTH_BUCKETS) + 1, hidden_width))
         if lexicon_width:
@@ -66,7 +67,18 @@ class FilteredChartHead(Head):
         truth = self._truth(encode, starts, ends, gold, classes)
         seen = np.asarray(~gold.unannotated.all(1), dtype=np.float32)
         edge_loss = self.filter.loss(edges, starts, ends, truth, seen)
-        return edge_loss + self.span_loss(encode, starts, ends, gold, classes)
+        span_loss = self.span_loss(encode, starts, ends, gold, classes)
+        return edge_loss + span_loss + self._inner_loss(encode, gold)
+
+    def inner_probabilities(self, encode: SpanEncoder, starts: Ints, ends: Ints) -> Floats:
+        return self._read_out(self.inner, encode, starts, ends)[:, 0].sigmoid().cpu().numpy()
+
+    def _inner_loss(self, encode: SpanEncoder, gold: Gold) -> Tensor:
+        starts, ends, is_inner = gold.known_nesting()
+        logits = self._read_out(self.inner, encode, starts, ends)[:, 0]
+        return nn.functional.binary_cross_entropy_with_logits(
+            logits, logits.new_tensor(is_inner), reduction="sum"
+        )
 
     @torch.no_grad()
     def _truth(
@@ -96,7 +108,7 @@ class FilteredChartHead(Head):
             hidden = hidden + self.widths.index_select(0, buckets)
             if attend is not None:
                 hidden = hidden + attend(starts, ends)
-            return self.dropout(nn.functional.gelu(hidden))
+            return self.dropout(nn.functional.gelu(hidden, approximate="tanh"))
 
         return encode
 

@@ -57,9 +57,16 @@ class Head(nn.Module):
     def scores(self, encode: SpanEncoder, starts: Ints, ends: Ints, classes: Bools) -> Tensor:
         """(spans, classes)"""
         terms = self.output.weight.new_tensor(class_terms(classes))
+        return self._read_out(self.output, encode, starts, ends) @ terms
+
+    def _read_out(self, layer: nn.Linear, encode: SpanEncoder, starts: Ints, ends: Ints) -> Tensor:
         blocks = [slice(k, k + _SPANS_AT_ONCE) for k in range(0, len(starts), _SPANS_AT_ONCE)]
-        scores = [self.output(encode(starts[block], ends[block])) @ terms for block in blocks]
-        return torch.cat(scores) if scores else terms[:0]
+        rows = [layer(encode(starts[block], ends[block])) for block in blocks]
+        return torch.cat(rows) if rows else layer.weight.new_zeros(0, layer.out_features)
+
+    def inner_probabilities(self, encode: SpanEncoder, starts: Ints, ends: Ints) -> Floats:
+        """How likely each span is to lie inside another mention, if it is one itself."""
+        return np.ones(len(starts))
 
     def span_loss(
         self, encode: SpanEncoder, starts: Ints, ends: Ints, gold: Gold, classes: Bools

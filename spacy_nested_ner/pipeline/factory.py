@@ -15,7 +15,7 @@ DEFAULT_CONFIG = {
         "head": {"@architectures": "spacy-nested-ner.FilteredChartHead.v1"},
     },
     "spans_key": "sc",
-    "threshold": 0.4,
+    "threshold": 0.35,
     "set_ents": "off",
     "rules_spans_key": None,
     "unannotated_spans_key": "unannotated",

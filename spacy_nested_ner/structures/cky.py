@@ -1,31 +1,34 @@
 """Exact CKY decoding over the spans that score above the null label."""
 
-from bisect import bisect_left
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .arrays import Floats, Ints
+from .arrays import Bools, Floats, Ints
 
 # A persistent list of span numbers: (number, the spans inside it, the spans before it).
 _Tree = tuple[int, "_Tree", "_Tree"] | None
 
 
-def best_tree(starts: Ints, ends: Ints, gains: Floats) -> Ints:
+def best_tree(starts: Ints, ends: Ints, gains: Floats, may_nest: Bools | None = None) -> Ints:
     """Indices of the non-crossing spans with the highest total gain. Spans must be distinct.
 
-    The null label scores 0, so a span with no gain never helps, and the chart needs cells only
+    Only the spans marked in `may_nest` can lie inside another, and by default all can.
+    The null label scores 0, so a span with no gain is left out, and the chart needs cells only
     for the others. Those fall into small overlapping groups, each decoded alone.
     """
     useful = (gains > 0).nonzero()[0]
     useful = useful[np.lexsort((-ends[useful], starts[useful]))]
     spans = list(zip(starts[useful].tolist(), ends[useful].tolist(), strict=True))
     weights = gains[useful].tolist()
+    nestable = [True] * len(spans) if may_nest is None else may_nest[useful].tolist()
     chosen: list[int] = []
     for first, last, crossing in _overlapping_groups(spans):
-        if crossing:
-            chosen.extend(first + k for k in _decode(spans[first:last], weights[first:last]))
+        if crossing or not all(nestable[first + 1 : last]):
+            group = _decode(spans[first:last], weights[first:last], nestable[first:last])
+            chosen.extend(first + k for k in group)
         else:
             chosen.extend(range(first, last))
     return useful[sorted(chosen)]
@@ -47,7 +50,9 @@ def _overlapping_groups(spans: Sequence[tuple[int, int]]) -> Iterator[tuple[int,
     yield first, len(spans), crossing
 
 
-def _decode(spans: Sequence[tuple[int, int]], gains: Sequence[float]) -> list[int]:
+def _decode(
+    spans: Sequence[tuple[int, int]], gains: Sequence[float], may_nest: Sequence[bool]
+) -> list[int]:
     """best(i, j) = gain(i, j) + max over k of best(i, k) + best(k, j), a row i at a time.
 
     Splitting only where the last child starts gives the same optimum, in time that grows with the
@@ -59,20 +64,21 @@ def _decode(spans: Sequence[tuple[int, int]], gains: Sequence[float]) -> list[in
     for number, (start, end) in reversed(list(enumerate(spans))):
         ending_at[end].append((start, number))  # the innermost first
         reach[start] = end
-    reach[posts[0]] = posts[-1]
+    top = posts[0] - 1  # a last row, for the spans that lie in no other
+    reach[top] = posts[-1]
 
     inside: dict[int, tuple[float, _Tree]] = {}
     for left in sorted(reach, reverse=True):
         total: float = 0.0
         tree: _Tree = None
         row = {left: (total, tree)}
-        for right in posts[bisect_left(posts, left) + 1 : bisect_left(posts, reach[left]) + 1]:
+        for right in posts[bisect_right(posts, left) : bisect_right(posts, reach[left])]:
             for start, number in ending_at[right]:
                 if start < left:
                     break
                 if start == left:
                     inside[number] = (total + gains[number], tree)
-                if row[start][0] + inside[number][0] > total:
+                if (may_nest[number] or left == top) and row[start][0] + inside[number][0] > total:
                     total = row[start][0] + inside[number][0]
                     tree = (number, inside[number][1], row[start][1])
             row[right] = (total, tree)

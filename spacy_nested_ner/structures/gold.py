@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .arrays import Bools, Ints
+from .nesting import parents
 
 LabelledSpan = tuple[int, int, int]  # start, end, label number
 
@@ -41,6 +42,16 @@ class Gold(NamedTuple):
             possible |= (before[ends] > before[starts]) & ~self._marks(starts, ends, self.incorrect)
         members = classes.T.astype(np.float32)
         return required @ (1 - members) + ~possible @ members == 0
+
+    def known_nesting(self) -> tuple[Ints, Ints, Bools]:
+        """Mentions, and whether each lies inside another, where the annotation can tell."""
+        spans = sorted({mention[:2] for mention in self.mentions})
+        starts, ends = np.array(spans, dtype=np.int64).reshape(-1, 2).T
+        is_inner = np.array([parent is not None for parent in parents(spans)], dtype=bool)
+        # A mention around this one would hold one of its neighbouring words.
+        unsure = np.pad(self.unannotated.any(1), 1)
+        known = is_inner | ~(unsure[starts] | unsure[ends + 1])
+        return starts[known], ends[known], is_inner[known]
 
     def _keys(self, starts: Ints, ends: Ints) -> Ints:
         return starts * (len(self.unannotated) + 1) + ends

@@ -6,7 +6,9 @@ import random
 import numpy as np
 import pytest
 from thinc.api import Adam
+from threadpoolctl import threadpool_info, threadpool_limits
 
+from spacy_nested_ner.fast.threads import one_blas_thread
 from spacy_nested_ner.models import shim
 
 BILSTM = {"@architectures": "spacy-nested-ner.BiLSTMEncoder.v1", "width": 48}
@@ -53,6 +55,15 @@ def test_the_same_spans_and_scores(kit, monkeypatch, encoder, head):
     for seed, word in enumerate(["Oslo", "the", "of"]):
         nlp.vocab.set_vector(word, np.random.default_rng(seed).random(8, dtype="f"))
     assert_fast_equals_plain(kit, kit.train(nlp, steps=40), monkeypatch)
+
+
+def test_the_callers_thread_count_comes_back(trained):
+    with threadpool_limits(2, "blas"):
+        before = threadpool_info()
+        with one_blas_thread():
+            assert {p["num_threads"] for p in threadpool_info() if p["user_api"] == "blas"} <= {1}
+        trained("He met Ana Silva in Oslo.")
+        assert threadpool_info() == before
 
 
 def test_it_follows_the_weights(kit, monkeypatch):

@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spacy_nested_ner.structures.cky import best_tree
-from spacy_nested_ner.structures.decoding import choose, propose
+from spacy_nested_ner.structures.decoding import Candidates, choose, propose
+from spacy_nested_ner.structures.gold import Gold
 from spacy_nested_ner.structures.label_sets import class_table
 from spacy_nested_ner.structures.nesting import depths, largest_non_crossing, parents
 
@@ -40,6 +41,34 @@ def test_cky_finds_the_best_of_all_trees(gains):
     assert sum(map(gains.get, chosen)) == max(sum(map(gains.get, tree)) for tree in trees(spans))
 
 
+@given(st.dictionaries(extents, st.tuples(st.integers(1, 9), st.booleans()), max_size=9))
+def test_cky_keeps_spans_that_may_not_nest_outermost(table):
+    spans, (gains, may_nest) = list(table), np.array(list(table.values()), int).reshape(-1, 2).T
+
+    def is_allowed(tree):
+        return all(table[s][1] or not depth for s, depth in zip(tree, depths(tree), strict=True))
+
+    chosen = [spans[k] for k in best_tree(*columns(spans), gains, may_nest.astype(bool))]
+    best = max(sum(table[span][0] for span in tree) for tree in trees(spans) if is_allowed(tree))
+    assert is_tree(chosen) and is_allowed(chosen)
+    assert sum(table[span][0] for span in chosen) == best
+
+
+def test_of_two_guesses_at_one_mention_the_likelier_stays():
+    def decode(inner):
+        scores = np.log([[1, 0.8], [1, 1.2]])
+        candidates = Candidates(*columns([(0, 3), (1, 3)]), scores, np.array([0, inner]))
+        return [mention[:2] for mention in choose(propose(candidates, class_table(1, []), 0.35))]
+
+    assert (decode(0.2), decode(0.6)) == ([(1, 3)], [(0, 3), (1, 3)])
+
+
+def test_nesting_is_unknown_beside_unannotated_words():
+    unannotated = (np.arange(9) >= 5)[:, None]
+    gold = Gold([(0, 2, 0), (1, 2, 0), (4, 5, 0), (6, 9, 0), (7, 8, 0)], [], unannotated)
+    assert np.transpose(gold.known_nesting()).tolist() == [[0, 2, 0], [1, 2, 1], [7, 8, 1]]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_cky_equals_the_textbook_chart_on_every_span(seed):
     spans = list(combinations(range(15), 2))
@@ -61,7 +90,8 @@ def test_the_best_tree_around_and_inside_rule_spans(spans, rules, threshold, see
     scores = np.random.default_rng(seed).normal(size=(len(spans), 3)) * [0, 2, 2]
     probabilities = np.exp(scores) / np.exp(scores).sum(1, keepdims=True)
     gains = dict(zip(spans, probabilities[:, 1:].max(1) - threshold, strict=True))
-    found = choose(propose(*columns(spans), scores, class_table(2, []), threshold), rules)
+    candidates = Candidates(*columns(spans), scores, np.ones(len(spans)))
+    found = choose(propose(candidates, class_table(2, []), threshold), rules)
     assert is_tree([mention[:2] for mention in found] + rules)
     free = [span for span in spans if span not in rules]
     best = max(sum(map(gains.get, tree)) for tree in trees(free) if is_tree([*tree, *rules]))
