@@ -15,6 +15,7 @@ import time
 from itertools import cycle, groupby, islice
 from pathlib import Path
 
+import ner_per_label  # noqa: F401 (registers that peer's component)
 import psutil
 import spacy
 from spacy.language import Language
@@ -104,14 +105,15 @@ def measure(name: str, data: str, model: str) -> None:
     print(json.dumps(MEASURES[name](spacy.load(model), docs)))
 
 
+def measure_apart(name: str, data: str, model: str) -> Figures:
+    command = [sys.executable, __file__, "--measure", name, data, model]
+    return json.loads(subprocess.check_output(command, env=os.environ | ONE_THREAD))
+
+
 def main(data: str, *models: str) -> None:
     print(f"| | {' | '.join(Path(model).parents[1].name for model in models)} |")
     for name in MEASURES:
-        commands = [[sys.executable, __file__, "--measure", name, data, model] for model in models]
-        results = [
-            json.loads(subprocess.check_output(command, env=os.environ | ONE_THREAD))
-            for command in commands
-        ]
+        results = [measure_apart(name, data, model) for model in models]
         for row in results[0]:
             print(f"| {row} | {' | '.join(f'{each[row]:,.1f}' for each in results)} |", flush=True)
 
