@@ -41,7 +41,7 @@ def test_matching_equals_brute_force(ngrams, ids):
 @pytest.mark.parametrize("lines", [[], [""], ["once"]])
 def test_an_empty_lexicon_works(build, kind, lines):
     lexicon = Lexicon.from_bytes(build(lines, kind=kind).to_bytes())
-    assert (lexicon.words, len(lexicon.ngrams), lexicon.vectors.shape) == ([], 0, (0, 64))
+    assert (lexicon.words, len(lexicon.ngrams), lexicon.vectors.shape) == ([], 0, (0, 96))
     assert [len(array) for array in lexicon.match(np.array([-1, -1]))] == [0, 0, 0]
 
 

@@ -83,6 +83,15 @@ def test_a_long_text_and_a_huge_token_lose_no_word(kit, folder):
     assert len(vectors) == len(doc) and vectors.any(axis=1).all()
 
 
+def test_texts_that_are_regrouped_by_length_keep_their_own_vectors(kit, folder):
+    nlp = kit.train(build(kit, folder, "bilstm"), steps=0)
+    docs = [nlp.make_doc(text) for text in ("Oslo Ghana " * 400, "\n", "in Lyon", "", "He met Ana")]
+    encoder = nlp.get_pipe("nested_ner").model.layers[0]
+    for doc, vectors in zip(docs, encoder.predict(docs), strict=True):
+        assert vectors == pytest.approx(encoder.predict([doc])[0], abs=1e-4)
+        assert vectors.any(axis=1).tolist() == [not token.is_space for token in doc]
+
+
 def test_bfloat16_gives_nearly_the_same_scores(kit, folder, tmp_path):
     kit.train(build(kit, folder, "FilteredChartHead"), steps=150, rate=0.005).to_disk(tmp_path)
     nlp = spacy.load(tmp_path, config={"components.nested_ner.model.bfloat16": "always"})
