@@ -48,7 +48,13 @@ VARIANTS: dict[str, dict[str, str]] = {
         "overrides": "training.optimizer.learn_rate.initial_rate=0.00015 "
         "components.nested_ner.model.head.learn_rate_scale=12 training.eval_frequency=100000",
     },
-    "bert": {"config": "transformer", "transformer": "google-bert/bert-base-cased", "epochs": "2"},
+    "bert": {
+        "config": "transformer",
+        "transformer": "google-bert/bert-base-cased",
+        "epochs": "2",
+        "overrides": "training.eval_frequency=100000",
+    },
+    "transformer": {"config": "transformer"},
 }
 
 
