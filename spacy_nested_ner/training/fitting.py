@@ -31,14 +31,7 @@ def fit(recipe: Recipe, output: Path, base: str, gpu_id: int, say: Callable[[str
             start_from(base, config, Path(scratch), say)
         elif recipe.tokenizer == "fitted":
             fit_tokenizer(config, recipe, say)
-        if "training.max_steps" not in recipe.overrides:
-            plan_steps(config, recipe)
-        elif "training.max_epochs" not in recipe.overrides:
-            config["training"]["max_epochs"] = 0
-        if "training.eval_frequency" in recipe.overrides:
-            config["training"]["eval_frequency"] = recipe.overrides["training.eval_frequency"]
-        if steps := config["training"]["max_steps"]:  # or the last steps would never be scored
-            config["training"]["eval_frequency"] = min(config["training"]["eval_frequency"], steps)
+        plan_steps(config, recipe)
         output.mkdir(parents=True, exist_ok=True)
         train(init_nlp(config, use_gpu=gpu_id), output, use_gpu=gpu_id, stdout=sys.stdout)
         return _finish(output / DIR_MODEL_BEST, config)

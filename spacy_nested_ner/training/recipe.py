@@ -56,6 +56,22 @@ def fill_config(recipe: Recipe, say: Callable[[str], None]) -> Config:
 
 def plan_steps(config: Config, recipe: Recipe) -> None:
     """Give the run a length in steps, because the learning rate falls to 0 at the last one."""
+    training, overrides = config["training"], recipe.overrides
+    if "training.max_steps" not in overrides:
+        _steps_from_epochs(config, recipe)
+    elif "training.max_epochs" not in overrides:
+        training["max_epochs"] = 0
+    interval = overrides.get("training.eval_frequency", training["eval_frequency"])
+    if steps := training["max_steps"]:
+        interval = min(interval, steps)  # or the last steps would never be scored
+        rate = training["optimizer"]["learn_rate"]
+        is_ours = "training.optimizer.learn_rate.total_steps" not in overrides
+        if is_ours and isinstance(rate, dict) and "total_steps" in rate:
+            rate["total_steps"] = steps
+    training["eval_frequency"] = interval
+
+
+def _steps_from_epochs(config: Config, recipe: Recipe) -> None:
     training = config["training"]
     docs = parse_docbin(recipe.train.read_bytes()).tokens
     words = max(1, sum(map(len, docs[: config["corpora"]["train"].get("limit") or None])))

@@ -41,6 +41,8 @@ def overfit(root, corpus, tmp_path):
         nlp = spacy.load(tmp_path / "out/model-best")
         gold = DocBin().from_disk(corpus).get_docs(nlp.vocab)
         assert nlp.evaluate([Example(nlp.make_doc(d.text), d) for d in gold])["spans_sc_f"] > 0.9
+        assert nlp.config["training"]["optimizer"]["learn_rate"]["total_steps"] == epochs
+        assert nlp.resume_training().learn_rate == 0
         return nlp, " ".join(said)
 
     return run
@@ -110,6 +112,16 @@ def test_add_pipe_gives_the_model_of_the_default_config(root):
     assert added["threshold"] == configured["threshold"]
     for part in "tok2vec", "head":
         assert added["model"][part] == configured["model"][part]
+
+
+@pytest.mark.parametrize("name", ["default", "holistic", "hire", "transformer"])
+def test_a_config_gives_its_optimizer_to_a_training_loop_of_ones_own(root, name):
+    training = spacy.util.load_config(root / f"configs/{name}.cfg")["training"]
+    nlp = spacy.blank("en", config={"training": {"optimizer": training["optimizer"]}})
+    optimizer = nlp.create_optimizer()
+    for _ in range(training["max_steps"] - 1):
+        optimizer.step_schedules()
+    assert 0 < optimizer.learn_rate < 1e-6
 
 
 def test_every_entry_point_loads():
