@@ -61,7 +61,9 @@ RUNS = {
     "transfer-genia-text": replace(LITBANK, text="genia/train"),
     "few-no-lexicon": replace(FEW, overrides=NO_LEXICON),
     "few-lexicon": replace(FEW, text="after-1500"),
-    "few-own-lexicon": replace(FEW, added_text="after-1500", scores=("overall", "added.overall")),
+    "few-own-lexicon": replace(
+        FEW, added_text="after-1500", seeds=1, scores=("overall", "added.overall")
+    ),
     "partial-all-labels": PARTIAL,
     "partial-as-negative": replace(PARTIAL, train="hidden"),
     "partial-marked": replace(PARTIAL, train="hidden-marked"),

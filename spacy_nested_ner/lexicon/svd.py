@@ -44,11 +44,16 @@ def embed_rows(
     transposed = SparseMatrix(columns, rows, values, shape[1])
     basis = np.random.default_rng(0).standard_normal((shape[1], width + _EXTRA_DIRECTIONS))
     for _ in range(_ITERATIONS):
-        basis = np.linalg.qr(transposed @ (matrix @ basis)).Q
-    projected = (matrix @ basis).astype(np.float64)
-    squares, directions = np.linalg.eigh(projected.T @ projected)  # S ** 2, ascending
-    squares, directions = squares[::-1][:width], directions[:, ::-1][:, :width]
-    rank = int((squares > 1e-7 * squares[0]).sum())  # the rest is float32 rounding
-    embedded[:, :rank] = projected @ (directions[:, :rank] / squares[:rank] ** 0.25)
+        basis = _singular_vectors(transposed @ (matrix @ basis), power=0, floor=1e-6)
+    found = _singular_vectors(matrix @ basis, power=0.5, floor=3e-4)[:, :width]
+    embedded[:, : found.shape[1]] = found
     # A singular vector's sign is arbitrary, and libraries choose differently.
     return np.where(embedded.max(axis=0) < -embedded.min(axis=0), -embedded, embedded)
+
+
+def _singular_vectors(tall: np.ndarray, power: float, floor: float) -> np.ndarray:
+    """U * S ** power, largest first. Under `floor` times the largest S is float32 rounding."""
+    tall = tall.astype(np.float64)
+    squares, directions = np.linalg.eigh(tall.T @ tall)  # ten times as fast as a QR or an SVD
+    kept = np.flatnonzero(squares > floor**2 * squares[-1])[::-1]
+    return tall @ (directions[:, kept] * squares[kept] ** ((power - 1) / 2))

@@ -1,6 +1,5 @@
 """Word vectors from positive PMI, with the smoothing of Levy, Goldberg and Dagan (2015)."""
 
-from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -12,7 +11,8 @@ from .trie import NO_ID, pack, unpack
 
 MIN_WORD_COUNT = 2
 CONTEXT_WORDS = 8000
-OFFSETS = (-2, -1, 1, 2)
+DISTANCES = (1, 2)
+N_OFFSETS = 2 * len(DISTANCES)
 SMOOTHING = 0.75
 # A rare word has too few neighbours to go by, so its topic counts too: the words further off.
 RARE_UP_TO = 200
@@ -24,11 +24,12 @@ TOPIC_WEIGHT = 0.7
 def build_vectors(scan: Scan, vocabulary: Vocabulary, n_words: int, width: int) -> np.ndarray:
     """Unit vectors for the first `n_words` words, from their neighbours and their topic."""
     n_contexts = min(CONTEXT_WORDS, len(vocabulary.words.index))
-    near = _positive_pmi(add_up(scan(partial(_count_neighbours, vocabulary))))
+    neighbours = add_up(scan(partial(_count_neighbours, vocabulary)))
+    near = _positive_pmi(_as_contexts(neighbours, vocabulary.words.n_seen(MIN_WORD_COUNT)))
     rows, columns, values = _positive_pmi(add_up(scan(partial(_count_topics, vocabulary))))
-    topic = rows, columns + len(OFFSETS) * n_contexts, values * TOPIC_WEIGHT
+    topic = rows, columns + N_OFFSETS * n_contexts, values * TOPIC_WEIGHT
     rows, columns, values = map(np.concatenate, zip(near, topic, strict=True))
-    shape = n_words, (len(OFFSETS) + 1) * n_contexts
+    shape = n_words, (N_OFFSETS + 1) * n_contexts
     vectors = embed_rows(rows, columns, values, shape, width)
     norms = np.linalg.norm(vectors, axis=1, keepdims=True)
     # A row that the kept directions miss is rounding noise, which scaling would magnify.
@@ -36,32 +37,44 @@ def build_vectors(scan: Scan, vocabulary: Vocabulary, n_words: int, width: int) 
 
 
 def _count_neighbours(vocabulary: Vocabulary, chunk: Chunk) -> Tally:
-    """A context is a word at one offset."""
-    pairs = _pairs(vocabulary, vocabulary.word_ids(chunk), OFFSETS, first_word=0)
-    keys = [pack(word, other * len(OFFSETS) + slot) for slot, (word, other) in enumerate(pairs)]
+    """Each pair of words at each distance, counted once for both of them."""
+    words = vocabulary.word_ids(chunk)
+    sentence, keys = np.cumsum(words == NO_ID), []
+    for slot, distance in enumerate(DISTANCES):
+        left, right = words[:-distance], words[distance:]
+        lower = np.minimum(left, right)
+        counted = (lower != NO_ID) & (lower < CONTEXT_WORDS)
+        counted &= sentence[:-distance] == sentence[distance:]
+        keys.append(pack(left[counted], right[counted] * len(DISTANCES) + slot))
     return tally(np.concatenate(keys))
+
+
+def _as_contexts(neighbours: Tally, n_words: int) -> Tally:
+    """Each of a pair as the other's context, which is a word at one offset."""
+    left, rest = unpack(neighbours[0])
+    right, slot = np.divmod(rest, len(DISTANCES))
+    keys, counts = [], []
+    sides = (right, left, len(DISTANCES) - 1 - slot), (left, right, len(DISTANCES) + slot)
+    for word, other, offset in sides:
+        counted = (word < n_words) & (other < CONTEXT_WORDS)
+        keys.append(pack(word, other * N_OFFSETS + offset)[counted])
+        counts.append(neighbours[1][counted])
+    return np.concatenate(keys), np.concatenate(counts)
 
 
 def _count_topics(vocabulary: Vocabulary, chunk: Chunk) -> Tally:
     """A context is a word at any of the offsets, once the stop words are taken out."""
     words = vocabulary.word_ids(chunk)
     words = words[(words == NO_ID) | (words >= STOP_WORDS)]
-    pairs = _pairs(vocabulary, words, TOPIC_OFFSETS, vocabulary.words.n_seen(RARE_UP_TO + 1))
-    return tally(np.concatenate([pack(*pair) for pair in pairs]))
-
-
-def _pairs(
-    vocabulary: Vocabulary, words: np.ndarray, offsets: Sequence[int], first_word: int
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """For each offset, the words from `first_word` on that get a vector, and their contexts."""
-    sentence = np.cumsum(words == NO_ID)
-    is_counted = (words >= first_word) & (words < vocabulary.words.n_seen(MIN_WORD_COUNT))
+    sentence, keys, n_seen = np.cumsum(words == NO_ID), [], vocabulary.words.n_seen
+    is_counted = (words >= n_seen(RARE_UP_TO + 1)) & (words < n_seen(MIN_WORD_COUNT))
     is_context = (words != NO_ID) & (words < CONTEXT_WORDS)
-    for offset in offsets:
+    for offset in TOPIC_OFFSETS:
         left, right = slice(None, -abs(offset)), slice(abs(offset), None)
         here, there = (left, right) if offset > 0 else (right, left)
         counted = is_counted[here] & is_context[there] & (sentence[here] == sentence[there])
-        yield words[here][counted], words[there][counted]
+        keys.append(pack(words[here][counted], words[there][counted]))
+    return tally(np.concatenate(keys))
 
 
 def _positive_pmi(contexts: Tally) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
