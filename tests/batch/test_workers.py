@@ -76,7 +76,14 @@ def test_processes_do_not_read_far_ahead():
 
 
 @pytest.fixture(scope="class")
-def run():
+def ends_before_ray():
+    """An earlier test that downloads a model leaves its connection open."""
+    psutil = pytest.importorskip("psutil")
+    return {(each.laddr, each.raddr) for each in psutil.Process().net_connections()}
+
+
+@pytest.fixture(scope="class")
+def run(ends_before_ray):
     pytest.importorskip("ray.data")
     with runners.open_runner(2, ray=True) as run:
         yield run
@@ -84,16 +91,17 @@ def run():
 
 @pytest.mark.slow
 class TestOnRay:
-    def test_it_stays_on_loopback_with_no_dashboard(self, run):
+    def test_it_stays_on_loopback_with_no_dashboard(self, run, ends_before_ray):
         import psutil
 
         assert list(run(abs, [-1, -2])) == [1, 2]
         family = [psutil.Process(), *psutil.Process().children(recursive=True)]
         pids = {process.pid for process in family}
-        sockets = [each for each in psutil.net_connections() if each.pid in pids]
-        hosts = {end.ip for each in sockets for end in (each.laddr, each.raddr) if end}
+        sockets = {(s.laddr, s.raddr) for s in psutil.net_connections() if s.pid in pids}
+        ends = {end for socket in sockets - ends_before_ray for end in socket if end}
+        hosts = {ipaddress.ip_address(end.ip.removeprefix("::ffff:")) for end in ends}
         assert hosts
-        assert all(ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback for host in hosts)
+        assert not {host for host in hosts if not host.is_loopback}
         commands = [
             each.info["cmdline"] for each in psutil.process_iter(["cmdline"]) if each.pid in pids
         ]
