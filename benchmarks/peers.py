@@ -28,6 +28,9 @@ from thinc.api import Config, NumpyOps, set_current_ops
 from spacy_nested_ner.quick_msgpack import quick_msgpack
 
 NER_EPOCHS = 6
+FINDER_HEAD_START = 1200  # steps
+SPANCAT_THRESHOLDS = (0.3, 0.4, 0.5, 0.6)
+FINDER_THRESHOLDS = (0.05, 0.1, 0.2)  # lower ones are slower, and no better on dev
 
 
 @spacy.registry.loggers("benchmarks.cpu_time_logger")
@@ -54,7 +57,7 @@ def spancat(corpus: Path, output: Path, lang: str, longest_span: int) -> Languag
     config = recipe(["spancat"], lang, corpus, output)
     config["components"]["spancat"]["suggester"]["sizes"] = list(range(1, longest_span + 1))
     train(init_nlp(config), output)
-    return tuned(output, corpus, {"spancat": (0.3, 0.4, 0.5, 0.6)})
+    return tuned(output, corpus, {"spancat": SPANCAT_THRESHOLDS})
 
 
 def finder(corpus: Path, output: Path, lang: str, longest_span: int) -> Language:
@@ -64,8 +67,18 @@ def finder(corpus: Path, output: Path, lang: str, longest_span: int) -> Language
     # A low bar gives spancat near misses to learn from, and costs little recall.
     config["components"]["span_finder"].update(threshold=0.1, max_length=2 * longest_span)
     config["training"].update(annotating_components=["tok2vec", "span_finder"], eval_frequency=400)
-    train(init_nlp(config), output)
-    return tuned(output, corpus, {"spancat": (0.3, 0.4, 0.5, 0.6), "span_finder": (0.05, 0.1, 0.2)})
+    nlp = init_nlp(config)
+    # Trained together from nothing, the finder soon proposes no span, and never recovers.
+    for name, pipe in finder_alone(corpus, output / "alone", lang).pipeline:
+        nlp.get_pipe(name).model.from_bytes(pipe.model.to_bytes())
+    train(nlp, output)
+    return tuned(output, corpus, {"spancat": SPANCAT_THRESHOLDS, "span_finder": FINDER_THRESHOLDS})
+
+
+def finder_alone(corpus: Path, output: Path, lang: str) -> Language:
+    config = recipe(["span_finder"], lang, corpus, output)
+    config["training"].update(max_steps=FINDER_HEAD_START, eval_frequency=FINDER_HEAD_START)
+    return train(init_nlp(config), output)[0]
 
 
 def ners(corpus: Path, output: Path, lang: str, longest_span: int) -> Language:
