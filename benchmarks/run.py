@@ -103,7 +103,8 @@ def table_row(name: str, folder: Path) -> str:
     fractions = [meta["performance"]["spans_sc_f"], *(scores["overall"][key] for key in "prf")]
     fractions.append(scores["by_nesting"].get("inner", {}).get("f") or 0)
     cells = [name, *(f"{100 * (value or 0):.1f}" for value in fractions)]
-    cells += [f"{scores['calibration']['ece'] or 0:.3f}", *(f"{v:,.0f}" for v in cost.values())]
+    ece = scores["calibration"]["ece"]
+    cells += ["-" if ece is None else f"{ece:.3f}", *(f"{v:,.0f}" for v in cost.values())]
     return f"| {' | '.join(cells)} |"
 
 
