@@ -1,6 +1,6 @@
 """F1 against speed, for finished runs of run.py on one corpus.
 
-python benchmarks/plot.py docs/images/f1-speed.png runs/genia runs/genia-spancat
+python benchmarks/plot.py docs/images/f1-speed.png runs/genia{,-spancat,-finder}
 """
 
 import json
