@@ -17,7 +17,7 @@ from run import CORPORA, HERE, MODEL, NO_ATTENTION, NO_LEXICON, TAGGER
 from spacy.tokens import Doc, DocBin, Span
 from spacy.vocab import Vocab
 
-from spacy_nested_ner.quick_msgpack import quick_msgpack
+from spacy_nested_ner._compat import quick_msgpack
 
 HIDDEN_LABEL = "DNA"
 # More than any run's steps, so that only the last step is scored and none is picked by luck.

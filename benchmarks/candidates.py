@@ -8,7 +8,7 @@ import sys
 import spacy
 from spacy.tokens import DocBin
 
-from spacy_nested_ner.quick_msgpack import quick_msgpack
+from spacy_nested_ner._compat import quick_msgpack
 
 
 def main(model: str, data: str) -> None:

@@ -25,7 +25,7 @@ from spacy.util import filter_spans
 from spacy.vocab import Vocab
 from thinc.api import Config, NumpyOps, set_current_ops
 
-from spacy_nested_ner.quick_msgpack import quick_msgpack
+from spacy_nested_ner._compat import quick_msgpack
 
 NER_EPOCHS = 6
 FINDER_HEAD_START = 1200  # steps

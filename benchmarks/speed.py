@@ -23,7 +23,7 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 from thinc.api import NumpyOps, set_current_ops
 
-from spacy_nested_ner.quick_msgpack import quick_msgpack
+from spacy_nested_ner._compat import quick_msgpack
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
 Figures = dict[str, float]

@@ -13,8 +13,8 @@ import spacy
 from spacy.tokens import DocBin
 from spacy.vocab import Vocab
 
-from spacy_nested_ner.fast import bilstm, filtered_head
-from spacy_nested_ner.models import chart, matcher
+from spacy_nested_ner.model import chart, matcher
+from spacy_nested_ner.model.fast import bilstm, filtered_head
 from spacy_nested_ner.pipeline.component import NestedNER
 
 STAGES = {

@@ -15,7 +15,7 @@ from typing import Any
 
 import spacy
 
-from spacy_nested_ner.quick_msgpack import quick_msgpack
+from spacy_nested_ner._compat import quick_msgpack
 from spacy_nested_ner.training.fitting import fit
 from spacy_nested_ner.training.recipe import Recipe
 

@@ -17,13 +17,13 @@ from ..lexicon.build import build_from_scan
 from ..lexicon.chunks import Chunk, Scan, Sentence, encode_chunks, join_chunks, spooled
 from ..lexicon.counting import count_vocabulary
 from ..lexicon.settings import check_settings
+from ..pipeline.loading import explain_language
+from ..pipeline.tagger import Tagger
 from .collection import Collection
 from .documents import Document, Tokens, Unreadable, batch_documents
 from .parts import explain_full_disk
-from .pipelines import explain_language
 from .readers import READERS, read_passages
 from .runners import Runner
-from .tagger import Tagger
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from ..structures.nesting import depths, parents
+from ..data.nesting import depths, parents
 from .documents import Document
 
 _SPAN_FINDERS = ("nested_ner", "spacy_nested_ner", "spancat", "spancat_singlelabel")

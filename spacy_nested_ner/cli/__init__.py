@@ -7,8 +7,8 @@ import sys
 
 import typer
 
+from .._compat import quick_msgpack
 from ..errors import NestedNERError
-from ..quick_msgpack import quick_msgpack
 
 
 def build_app(wanted: str = "") -> typer.Typer:

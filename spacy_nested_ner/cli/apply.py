@@ -8,11 +8,11 @@ from tqdm import tqdm
 from ..batch.apply_job import ApplyJob
 from ..batch.collection import Collection
 from ..batch.documents import Unreadable
-from ..batch.pipelines import load_pipeline
 from ..batch.readers import READERS
 from ..batch.runners import open_runner
 from ..batch.writers import FORMATS, choose_format
 from ..errors import NestedNERError
+from ..pipeline.loading import load_pipeline
 from ._workers import NProcess, Ray, RayAddress
 
 _SOME_UNREADABLE = 3  # 1 is an error with no output, and 2 a wrong command line

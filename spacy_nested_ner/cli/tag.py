@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ..batch.tagger import Tagger, tag_corpus
+from ..pipeline.tagger import Tagger, tag_corpus
 
 
 def main(

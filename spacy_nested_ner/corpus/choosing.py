@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
+from ..data.document import Record
 from ..errors import NestedNERError
 from .options import Options
-from .record import Record
 
 ALL = "all"
 

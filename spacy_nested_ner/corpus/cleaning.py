@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
+from ..data.document import Mention, Record
 from . import limits
 from .options import Options
-from .record import Mention, Record
 from .report import Report
 
 _SURROGATE = re.compile("[\ud800-\udfff]")

@@ -8,12 +8,12 @@ from typing import Any
 from spacy.language import Language
 from spacy.tokens import Doc
 
+from .._compat import quick_msgpack
+from ..data.document import Record
 from ..errors import NestedNERError, NestedNERWarning
-from ..quick_msgpack import quick_msgpack
 from .docs import blank_pipeline, make_doc, write_docs
 from .options import Options
 from .reading import read_records
-from .record import Record
 from .report import Report
 from .splitting import split
 

@@ -10,10 +10,10 @@ import spacy
 from spacy.language import Language
 from spacy.tokens import Doc, DocBin, Span
 
+from .._compat import quick_msgpack
+from ..data.document import SPANS_KEY, Record
 from ..errors import NestedNERError
 from ..files import whole_file
-from ..quick_msgpack import quick_msgpack
-from .record import SPANS_KEY, Record
 from .report import Report
 
 

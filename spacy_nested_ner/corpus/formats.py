@@ -1,9 +1,9 @@
 """Which reader a file goes to."""
 
+from ..data.document import Record
 from ..errors import NestedNERError
 from .options import Options
 from .readers import brat, columns, docbin, genia, json_file, pubtator, three_lines, webanno
-from .record import Record
 from .report import Report
 from .source import Source
 

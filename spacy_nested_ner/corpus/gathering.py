@@ -3,10 +3,10 @@
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
+from ..data.document import PARTS
 from ..errors import NestedNERError
 from .formats import FORMATS, detect, unknown_format
 from .options import Options
-from .record import PARTS
 from .report import Report
 from .source import Source
 from .splitting import part_named, parts_by_name

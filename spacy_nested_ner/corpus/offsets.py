@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import regex
 
+from ..data.document import Mention, Place, Record
 from .options import Options
-from .record import Mention, Place, Record
 from .report import Report
 from .units import Unit, plausible_units
 

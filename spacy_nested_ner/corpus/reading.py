@@ -3,13 +3,13 @@
 from collections import defaultdict
 from pathlib import Path
 
+from ..data.document import Place, Record
 from .choosing import choose_annotators, choose_layers, skip_rejected
 from .cleaning import clean
 from .formats import FORMATS, read_file, unknown_format
 from .gathering import STRAY, AnnotationFile, gather
 from .listing import is_archive, list_sources, unpack
 from .options import Options
-from .record import Place, Record
 from .report import Report
 from .source import Source
 from .splitting import part_named

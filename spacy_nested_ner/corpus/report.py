@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from .record import Place
+from ..data.document import Place
 
 PLACES_SHOWN = 3
 

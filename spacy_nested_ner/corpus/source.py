@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from .record import Place
+from ..data.document import Place
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b]")
 _LINE_END = re.compile(r"\r{0,2}\n|\r")

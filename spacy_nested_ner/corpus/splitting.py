@@ -5,8 +5,8 @@ import re
 from collections import defaultdict
 from pathlib import PurePosixPath
 
+from ..data.document import PARTS, Record
 from ..errors import NestedNERError
-from .record import PARTS, Record
 from .source import Source
 
 HELD_OUT_SHARE = 0.1

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from ..data.document import Mention, Place, Record
 from .options import Options
-from .record import Mention, Place, Record
 from .report import Report
 
 ENDS = ("end-exclusive", "end-inclusive")

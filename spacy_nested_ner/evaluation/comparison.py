@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from ..structures.nesting import depths
+from ..data.nesting import depths
 
 
 class Mention(NamedTuple):

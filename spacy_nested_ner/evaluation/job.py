@@ -5,13 +5,13 @@ from pathlib import Path
 
 import spacy
 
-from ..batch.pipelines import load_pipeline
 from ..corpus.docs import make_doc
 from ..corpus.options import Options
 from ..corpus.reading import read_records
-from ..corpus.record import PARTS, Record
 from ..corpus.report import Report
+from ..data.document import PARTS, Record
 from ..errors import NestedNERError
+from ..pipeline.loading import load_pipeline
 from .run import Evaluation, evaluate
 
 ALL = "all"

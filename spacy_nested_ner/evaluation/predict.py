@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup
 
-from ..corpus.record import SPANS_KEY
+from ..data.document import SPANS_KEY
 from ..errors import NestedNERError
 from .comparison import Comparison, Mention
 

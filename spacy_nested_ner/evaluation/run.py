@@ -10,7 +10,7 @@ from spacy.tokens import Doc
 from tqdm import tqdm
 
 from ..batch.mentions import find_spans_key
-from ..corpus.record import SPANS_KEY
+from ..data.document import SPANS_KEY
 from ..errors import NestedNERError
 from .comparison import Comparison
 from .outcomes import Outcome, find_outcomes

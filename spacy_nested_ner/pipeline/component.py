@@ -15,10 +15,10 @@ from thinc.api import Model, Optimizer, set_dropout_rate
 
 from ..errors import NestedNERError
 from ..lexicon import Lexicon, build_lexicon
-from ..structures.gold import Gold
+from ..model.gold import Gold
 from .calibration import Calibration
-from .gold import Unreachable, check_gold_is_under, gold_labels, read_gold
-from .loading import FORMAT_VERSION, explained
+from .targets import Unreachable, check_gold_is_under, gold_labels, read_gold
+from .versions import FORMAT_VERSION, explained
 from .writing import Mention, rule_mentions, write_ents, write_mentions
 
 

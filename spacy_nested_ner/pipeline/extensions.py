@@ -5,7 +5,7 @@ from typing import Any
 
 from spacy.tokens import Doc, Span, SpanGroup
 
-from ..structures.nesting import depths, parents
+from ..data.nesting import depths, parents
 
 # A stored extension, because those alone survive Doc.from_docs. It is keyed by offsets, so it holds
 # {spans key: {label: score}} for all the mentions on the same tokens.

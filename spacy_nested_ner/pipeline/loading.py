@@ -1,35 +1,33 @@
-"""Clear errors for a saved component that cannot be opened."""
-
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+
+import spacy
+from spacy.language import Language
 
 from ..errors import NestedNERError
 
-FORMAT_VERSION = 1
 
-
-def check_version(cfg: Mapping[str, Any]) -> None:
-    if cfg["format_version"] > FORMAT_VERSION:
+def load_pipeline(name: str) -> Language:
+    try:
+        return spacy.load(name)
+    except NestedNERError:
+        raise
+    except (OSError, ValueError, ImportError) as error:
+        if Path(name).exists() or spacy.util.is_package(name):
+            raise NestedNERError(f"Cannot load {name} as a spaCy pipeline: {error}") from error
         raise NestedNERError(
-            f"It has format {cfg['format_version']}, which is newer than this release reads "
-            f"({FORMAT_VERSION}). Upgrade spacy-nested-ner."
-        )
+            f"There is no spaCy pipeline {name!r}. Give the folder of a trained pipeline or the "
+            "name of an installed one; `python -m spacy download NAME` installs spaCy's own."
+        ) from error
 
 
 @contextmanager
-def explained(source: str, cfg: Mapping[str, Any]) -> Iterator[None]:
-    """Name the source and the cure, whichever library fails on it."""
+def explain_language(lang: str) -> Iterator[None]:
     try:
-        try:
-            yield
-        finally:  # a newer format explains any other failure
-            check_version(cfg)
-    except NestedNERError as error:
-        raise NestedNERError(f"Cannot load {source}. {error}") from None
-    except (ValueError, TypeError, LookupError, RuntimeError, OSError) as error:
+        yield
+    except ImportError as error:
         raise NestedNERError(
-            f"Cannot load {source}: it is damaged, or the config does not describe the model that "
-            f"was saved. Undo any override of the model's sizes, or install or copy the pipeline "
-            f"again. The cause: {type(error).__name__}: {error}"
+            f"Cannot load the tokenizer of language {lang!r}. Give a code that spaCy knows, such "
+            f"as en, or xx for any language. {error}"
         ) from error

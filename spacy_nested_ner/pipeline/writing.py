@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
 
-from ..structures.nesting import largest_non_crossing
+from ..model.cky import largest_non_crossing
 from .extensions import store_scores
 
 

@@ -3,10 +3,10 @@
 import tempfile
 from pathlib import Path
 
-from ..batch.pipelines import load_pipeline
 from ..errors import NestedNERError
 from ..lexicon import Lexicon
 from ..pipeline.component import NestedNER
+from ..pipeline.loading import load_pipeline
 
 
 def extend_pipeline(source: str, lexicon: Path, output: Path) -> tuple[int, int]:

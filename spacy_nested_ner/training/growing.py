@@ -10,10 +10,10 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 from thinc.api import Config
 
-from ..batch.pipelines import load_pipeline
 from ..errors import NestedNERError
+from ..model.cky import crosses_any
 from ..pipeline.component import NestedNER
-from ..structures.nesting import crosses_any
+from ..pipeline.loading import load_pipeline
 from .recipe import COMPONENT, carry_frozen
 
 

@@ -10,8 +10,8 @@ from spacy.tokens import Doc, Span
 from spacy.training import Corpus, Example
 from spacy.training.corpus import walk_corpus
 
+from .._compat import quick_msgpack
 from ..errors import NestedNERError
-from ..quick_msgpack import quick_msgpack
 
 _SENTENCE_ENDS = frozenset(".!?。！？।؟")
 

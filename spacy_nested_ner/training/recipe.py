@@ -11,9 +11,9 @@ from spacy.util import load_config
 from thinc.api import Config
 
 from ..batch.docbins import parse_docbin
-from ..batch.pipelines import load_pipeline
-from ..batch.tagger import Tagger
 from ..errors import NestedNERError
+from ..pipeline.loading import load_pipeline
+from ..pipeline.tagger import Tagger
 from ..template import template_dir
 
 COMPONENT = "nested_ner"

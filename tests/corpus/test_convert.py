@@ -13,8 +13,8 @@ from spacy_nested_ner.corpus.cleaning import clean
 from spacy_nested_ner.corpus.converting import read_docs
 from spacy_nested_ner.corpus.docs import make_doc
 from spacy_nested_ner.corpus.options import Options
-from spacy_nested_ner.corpus.record import Mention, Place, Record
 from spacy_nested_ner.corpus.report import Report
+from spacy_nested_ner.data.document import Mention, Place, Record
 from spacy_nested_ner.errors import NestedNERError, NestedNERWarning
 
 

@@ -8,8 +8,8 @@ import pytest
 from thinc.api import Adam
 from threadpoolctl import threadpool_info, threadpool_limits
 
-from spacy_nested_ner.fast.threads import one_blas_thread
-from spacy_nested_ner.models import shim
+from spacy_nested_ner.model import shim
+from spacy_nested_ner.model.fast.threads import one_blas_thread
 
 BILSTM = {"@architectures": "spacy-nested-ner.BiLSTMEncoder.v1", "width": 48}
 

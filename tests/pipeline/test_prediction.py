@@ -3,7 +3,7 @@ import spacy
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
-from spacy_nested_ner.models import chart
+from spacy_nested_ner.model import chart
 
 TEXT = "Ana Silva leads the Bank of Ghana board now ."
 NESTED = ["Ana Silva", "the Bank of Ghana board", "Bank of Ghana", "Ghana"]

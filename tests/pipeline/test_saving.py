@@ -9,7 +9,7 @@ import srsly
 
 from spacy_nested_ner import NestedNERError
 from spacy_nested_ner.lexicon import storage
-from spacy_nested_ner.models import shim
+from spacy_nested_ner.model import shim
 
 IN_PROCESSES = """
 import multiprocessing, sys, spacy

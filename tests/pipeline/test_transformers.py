@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 from thinc.api import Adam
 
-from spacy_nested_ner.models.byte_windows import configure_byte_windows_v1
+from spacy_nested_ner.model.byte_windows import configure_byte_windows_v1
 from spacy_nested_ner.training.batcher import create_wordpiece_batcher_v1
 
 WINDOWS = {"@span_getters": "spacy-nested-ner.byte_windows.v1", "max_bytes": 70, "overlap": 20}

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
-from ...structures.nesting import largest_non_crossing
+from ...model.cky import largest_non_crossing
 from .gold import Gold, GoldMention, quote
 
 MIN_REACH = 64  # the default model finds mentions this long, whatever it was trained on

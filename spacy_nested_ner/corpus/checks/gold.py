@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from spacy.language import Language
 
-from ...structures.nesting import depths
+from ...data.document import Mention, Record
+from ...data.nesting import depths
 from ..docs import token_ranges
-from ..record import Mention, Record
 
 
 @dataclass(slots=True, eq=False)

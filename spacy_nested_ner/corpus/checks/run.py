@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from ...data.document import Record
 from ..docs import blank_pipeline
 from ..options import Options
 from ..reading import read_records
-from ..record import Record
 from ..report import Report, list_places
 from .counts import count_tables
 from .findings import best_recall, find_across_parts, find_in_part

@@ -2,9 +2,9 @@
 
 import re
 
+from ...data.document import Mention, Record
 from ..offsets import to_code_points
 from ..options import Options
-from ..record import Mention, Record
 from ..report import Report
 from ..source import Source
 

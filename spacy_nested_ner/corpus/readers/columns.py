@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
+from ...data.document import Mention, Place, Record
 from ..options import Options
-from ..record import Mention, Place, Record
 from ..report import Report
 from ..source import Source
 from ..tokens import record_from_tokens

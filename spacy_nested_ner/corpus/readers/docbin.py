@@ -3,9 +3,9 @@
 import zlib
 from typing import Any
 
+from ...data.document import SPANS_KEY, Mention, Record
 from .. import limits
 from ..options import Options
-from ..record import SPANS_KEY, Mention, Record
 from ..report import Report
 from ..source import Source
 
@@ -46,7 +46,7 @@ def _load(source: Source) -> list[Any]:
     from spacy.tokens import DocBin
     from spacy.vocab import Vocab
 
-    from ...quick_msgpack import quick_msgpack
+    from ..._compat import quick_msgpack
 
     data = source.data
     try:

@@ -4,9 +4,9 @@ import re
 from collections import defaultdict
 from xml.parsers import expat
 
+from ...data.document import Mention, Record
 from .. import limits
 from ..options import Options
-from ..record import Mention, Record
 from ..report import Report
 from ..source import Source
 

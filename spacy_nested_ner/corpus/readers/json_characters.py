@@ -5,9 +5,9 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Any
 
+from ...data.document import Mention, Record
 from ..offsets import to_code_points
 from ..options import Options
-from ..record import Mention, Record
 from ..report import Report
 from .json_values import Item, first_of, is_mention, read_mentions
 

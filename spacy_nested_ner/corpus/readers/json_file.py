@@ -1,7 +1,7 @@
 """Tell the JSON formats apart by their records."""
 
+from ...data.document import Record
 from ..options import Options
-from ..record import Record
 from ..report import Report
 from ..source import Source
 from . import json_characters, json_tokens, label_studio

@@ -3,8 +3,8 @@
 from itertools import accumulate
 from typing import Any
 
+from ...data.document import Mention, Place, Record
 from ..options import Options
-from ..record import Mention, Place, Record
 from ..report import Report
 from ..tokens import make_half_open, record_from_tokens
 from .json_values import Item, first_of, is_mention, read_mentions

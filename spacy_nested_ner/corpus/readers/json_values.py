@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from ...data.document import Mention, Place
 from .. import limits
-from ..record import Mention, Place
 from ..source import Source
 
 _BLANK = re.compile(r"[\s\ufeff]*")

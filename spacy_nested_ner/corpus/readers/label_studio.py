@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from ...data.document import Mention, Place, Record
 from ..offsets import to_code_points
 from ..options import Options
-from ..record import Mention, Place, Record
 from ..report import Report
 from .json_values import Item, first_of, read_mentions
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 
-from ..record import Mention, Place
+from ...data.document import Mention, Place
 
 _TAG = re.compile(r"([BIMELSU])[-_](\S.*)", re.IGNORECASE)
 _STACK = re.compile(r"[|+](?=[BIMELSU][-_]|O(?:$|[|+]))", re.IGNORECASE)

@@ -3,8 +3,8 @@
 import re
 from itertools import islice, pairwise
 
+from ...data.document import Mention, Place, Record
 from ..options import Options
-from ..record import Mention, Place, Record
 from ..report import Report
 from ..source import Source
 from ..tokens import make_half_open, record_from_tokens

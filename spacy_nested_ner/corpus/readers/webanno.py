@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ...data.document import Mention, Record
 from ..options import Options
-from ..record import Mention, Record
 from ..report import Report
 from ..source import Source
 from .webanno_text import Row, read_text, unescape

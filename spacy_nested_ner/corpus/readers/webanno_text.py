@@ -6,8 +6,8 @@ Each token is looked up in its sentence, so the unit of the offsets matters only
 import re
 from typing import NamedTuple
 
+from ...data.document import Place, Record
 from .. import limits
-from ..record import Place, Record
 from ..report import Report
 from ..source import Source
 from ..units import Unit

@@ -1,0 +1,24 @@
+"""Every use of another library's private API, each with its reason and the versions it needs."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def quick_msgpack() -> Iterator[None]:
+    """Look up srsly's msgpack plugins once for the block, which reads Docs ten times as fast.
+
+    srsly 2.5 searches all installed entry points for each value that it packs or unpacks. srsly 3
+    has no entry points, and is left alone.
+    """
+    import srsly
+
+    registries = srsly.msgpack_decoders, srsly.msgpack_encoders
+    slow = [each for each in registries if hasattr(each, "get_all") and "get_all" not in vars(each)]
+    for registry in slow:
+        registry.get_all = registry.get_all().copy
+    try:
+        yield
+    finally:
+        for registry in slow:
+            del registry.get_all

@@ -1,0 +1,1 @@
+"""The model: the torch network, its decoders, and the thinc layers that register and store it."""

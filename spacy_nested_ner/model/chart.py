@@ -1,0 +1,145 @@
+"""The model's output: span scores for a batch, worked out when a loss or a tree is asked for.
+
+Which spans need a score depends on the question, since training adds the gold to the candidates.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from spacy.tokens import Doc
+from thinc.api import to_numpy
+from thinc.types import Floats2d
+
+from ..data.nesting import Extent
+from .arrays import Bools, Floats, Ints, ragged_range
+from .decoding import Candidates, Proposals, choose, propose
+from .gold import Gold, class_table
+from .network.batch import Matches, WordBatch
+from .windows import cut_windows, pack_windows
+from .words import DocWords, join
+
+_WORDS_AT_ONCE = 4096
+
+
+class Prediction(NamedTuple):
+    start: int  # tokens
+    end: int
+    label: int
+    probability: float
+
+
+class Chart:
+    def __init__(self, head: Any, docs: Sequence[Doc], vectors: Sequence[Floats2d]) -> None:
+        self._head, self._shim, self._arrays = head, head.shims[0], vectors
+        self._words = DocWords(docs)
+
+    @cached_property
+    def _vectors(self) -> Any:
+        return join(self._arrays, self._shim.device).requires_grad_() if self._words else None
+
+    @cached_property
+    def _array(self) -> Floats:
+        arrays = [to_numpy(array) for array in self._arrays if len(array)]
+        return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+    # These two are read late, because the gold of this very batch can widen them.
+    @cached_property
+    def _classes(self) -> Bools:
+        return class_table(self._head.attrs["n_labels"], self._head.attrs["label_sets"])
+
+    @cached_property
+    def _reach(self) -> int:
+        return self._head.attrs["reach"](self._head)
+
+    def loss(self, gold: Sequence[Gold]) -> torch.Tensor:
+        """The loss against each Doc's gold, which counts words and not whitespace tokens."""
+        if self._vectors is None:
+            return torch.zeros(())
+        lengths = self._words.lengths
+        batch = self._batch(np.arange(len(self._words)), lengths[lengths > 0])
+        return self._shim.module.loss(batch, Gold.join(gold), self._classes)
+
+    def backprop(self, loss: torch.Tensor) -> list[Floats2d]:
+        if loss.requires_grad:
+            loss.backward()
+        return self._words.gradients(self._vectors, self._arrays, self._head)
+
+    def decode(
+        self, threshold: float | None, fixed: Sequence[Sequence[Extent]] = ()
+    ) -> list[list[Prediction]]:
+        """Each Doc's best tree, around and inside that Doc's `fixed` token spans."""
+        words = self._words
+        found: list[list[Prediction]] = [[] for _ in words.lengths]
+        scored = (part for part in self.scored_spans() if len(part.starts))
+        parts = [propose(part, self._classes, threshold) for part in scored]
+        if not parts:
+            return found
+        proposals = parts[0]
+        if len(parts) > 1:
+            proposals = Proposals(*map(np.concatenate, zip(*parts, strict=True)))
+        in_tokens = proposals._replace(
+            starts=words.tokens[proposals.starts], ends=words.tokens[proposals.ends - 1] + 1
+        )
+        edges = list(pairwise(words.token_edges.tolist()))
+        shifted = [
+            (first + start, first + end)
+            for spans, (first, _) in zip(fixed, edges, strict=False)
+            for start, end in spans
+        ]
+        doc = 0
+        for start, end, label, probability in choose(in_tokens, shifted):
+            while start >= edges[doc][1]:
+                doc += 1
+            first = edges[doc][0]
+            found[doc].append(Prediction(start - first, end - first, label, probability))
+        return found
+
+    def scored_spans(self) -> Iterator[Candidates]:
+        """The candidates and their scores, a bounded part of the batch at a time.
+
+        A span's score depends on its own words and the one either side. So windows that overlap
+        by more than the widest span give just what the whole text would.
+        """
+        score = self._score_fast if self._shim.fast else self._score
+        lengths = self._words.lengths
+        if 0 < len(self._words) <= _WORDS_AT_ONCE:
+            yield score(np.arange(len(self._words)), lengths[lengths > 0], None)
+            return
+        windows = cut_windows(lengths.tolist(), size=_WORDS_AT_ONCE, context=self._reach + 1)
+        for group in pack_windows(windows, max_words=_WORDS_AT_ONCE):
+            firsts, stops, own_starts, own_stops = np.array(group).T
+            places, window = ragged_range(firsts, stops)
+            owned = (places >= own_starts[window]) & (places < own_stops[window])
+            found = score(places, stops - firsts, owned)
+            yield found._replace(starts=places[found.starts], ends=places[found.ends - 1] + 1)
+
+    @torch.no_grad()
+    def _score(self, places: Ints, lengths: Ints, owned: Bools | None) -> Candidates:
+        head = self._shim.module
+        starts, ends, encode = head.read(self._batch(places, lengths))
+        starts, ends = _starting_in(owned, starts, ends)
+        scores = head.scores(encode, starts, ends, self._classes).cpu().numpy()
+        return Candidates(starts, ends, scores, head.inner_probabilities(encode, starts, ends))
+
+    def _score_fast(self, places: Ints, lengths: Ints, owned: Bools | None) -> Candidates:
+        head, vectors = self._shim.fast, self._array.take(self._words.tokens[places], 0)
+        starts, ends = _starting_in(owned, *head.spans(vectors, lengths, self._reach))
+        matches = self._matches(places, lengths) if len(starts) else None
+        return head.score(vectors, matches, starts, ends, self._classes)
+
+    def _batch(self, places: Ints, lengths: Ints) -> WordBatch:
+        rows = torch.as_tensor(self._words.tokens[places], device=self._vectors.device)
+        vectors = self._vectors.index_select(0, rows)
+        return WordBatch(vectors, lengths, self._reach, self._matches(places, lengths))
+
+    def _matches(self, places: Ints, lengths: Ints) -> Matches | None:
+        text_ends = lengths.cumsum().repeat(lengths)
+        return self._head.attrs["matcher"](self._words.keys[places], text_ends)
+
+
+def _starting_in(owned: Bools | None, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    return (starts, ends) if owned is None else (starts[owned[starts]], ends[owned[starts]])

@@ -1,0 +1,47 @@
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..arrays import Floats, Ints
+from ..network import pooling
+from ..network.word_embedding import KeyedTable
+
+_SMALL_TABLE = 4000
+
+
+def array(tensor: Tensor) -> Floats:
+    return np.ascontiguousarray(tensor.detach().numpy())
+
+
+class Linear:
+    def __init__(self, layer: nn.Linear) -> None:
+        self.weight, self.bias = array(layer.weight.T), array(layer.bias)
+
+    def __call__(self, inputs: Floats) -> Floats:
+        outputs = inputs @ self.weight
+        outputs += self.bias
+        return outputs
+
+
+class Table:
+    """Rows by hash. Row 0 is for unknown keys."""
+
+    def __init__(self, find: KeyedTable, rows: Tensor) -> None:
+        # One more key, so that every search lands somewhere.
+        self.keys = np.append(find.keys.numpy(), np.iinfo(np.int64).max)
+        self.rows = array(rows)
+
+    def __call__(self, keys: Ints) -> Floats:
+        places = self.keys.searchsorted(keys)
+        return self.rows.take((places + 1) * (self.keys[places] == keys), axis=0)
+
+
+def gelu(x: Floats) -> Floats:
+    return 0.5 * x * (1 + np.tanh((2 / np.pi) ** 0.5 * x * (1 + 0.044715 * x * x)))
+
+
+def span_means(vectors: Floats, starts: Ints, ends: Ints) -> Floats:
+    if len(vectors) * len(starts) > _SMALL_TABLE:
+        return pooling.span_means(torch.from_numpy(vectors), starts, ends).numpy()
+    places, starts, ends = np.arange(len(vectors)), starts[:, None], ends[:, None]
+    return np.divide((starts <= places) & (places < ends), ends - starts, dtype="f") @ vectors

@@ -1,0 +1,119 @@
+"""The default head: a boundary filter, then a span scorer with attention over the lexicon."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..arrays import Bools, Floats, Ints
+from ..gold import Gold
+from .batch import Matches, WordBatch
+from .boundary_filter import BoundaryFilter
+from .dropout import Dropout
+from .head import Head, LossName, SpanEncoder
+from .pooling import span_means
+from .span_attention import SpanAttention
+
+WIDTH_BUCKETS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32])
+_NGRAM_LENGTHS = 4
+_MIN_REACH = 64
+
+
+class FilteredChartHead(Head):
+    """hidden = gelu(S . h_first + E . h_last + M . mean(h) + width embedding + attention)
+
+    An n-gram is embedded from its words' fixed lexicon vectors. Free n-gram embeddings memorise
+    the training set, and they stay untrained for n-grams that only unlabelled text has.
+    """
+
+    def __init__(
+        self,
+        *,
+        input_width: int,
+        n_labels: int,
+        lexicon_width: int,
+        hidden_width: int,
+        attention_width: int,
+        loss: LossName,
+    ) -> None:
+        super().__init__(hidden_width=hidden_width, n_labels=n_labels, loss=loss)
+        self.filter = BoundaryFilter(input_width=input_width, hidden_width=hidden_width // 2)
+        self.dropout = Dropout()
+        self.inner = nn.Linear(hidden_width, 1)
+        self.project = nn.Linear(input_width, 3 * hidden_width)
+        self.widths = nn.Parameter(torch.zeros(len(WIDTH_BUCKETS) + 1, hidden_width))
+        if lexicon_width:
+            self.queries = nn.Linear(input_width, 2 * attention_width, bias=False)
+            self.ngrams = nn.Linear(2 * lexicon_width, attention_width)
+            self.attention = SpanAttention(
+                width=attention_width,
+                output_width=hidden_width,
+                n_lengths=_NGRAM_LENGTHS,
+                delta=0.1,
+            )
+
+    def reach(self, longest_gold: int) -> int:
+        # Width costs nothing here, so leave room for mentions longer than any seen.
+        return max(_MIN_REACH, longest_gold)
+
+    def read(self, batch: WordBatch) -> tuple[Ints, Ints, SpanEncoder]:
+        starts, ends = self.filter.candidates(self.filter(batch.vectors), batch)
+        return starts, ends, self._span_encoder(batch)
+
+    def loss(self, batch: WordBatch, gold: Gold, classes: Bools) -> Tensor:
+        batch = batch._replace(vectors=self.dropout(batch.vectors))
+        edges = self.filter(batch.vectors)
+        starts, ends = gold.with_known_spans(*self.filter.candidates(edges, batch))
+        encode = self._span_encoder(batch)
+        truth = self._truth(encode, starts, ends, gold, classes)
+        seen = np.asarray(~gold.unannotated.all(1), dtype=np.float32)
+        edge_loss = self.filter.loss(edges, starts, ends, truth, seen)
+        span_loss = self.span_loss(encode, starts, ends, gold, classes)
+        return edge_loss + span_loss + self._inner_loss(encode, gold)
+
+    def inner_probabilities(self, encode: SpanEncoder, starts: Ints, ends: Ints) -> Floats:
+        return self._read_out(self.inner, encode, starts, ends)[:, 0].sigmoid().cpu().numpy()
+
+    def _inner_loss(self, encode: SpanEncoder, gold: Gold) -> Tensor:
+        starts, ends, is_inner = gold.known_nesting()
+        logits = self._read_out(self.inner, encode, starts, ends)[:, 0]
+        return nn.functional.binary_cross_entropy_with_logits(
+            logits, logits.new_tensor(is_inner), reduction="sum"
+        )
+
+    @torch.no_grad()
+    def _truth(
+        self, encode: SpanEncoder, starts: Ints, ends: Ints, gold: Gold, classes: Bools
+    ) -> Floats:
+        """How surely each span is a mention. Where the gold cannot say, the scorer guesses."""
+        allowed = gold.allowed_classes(starts, ends, classes)
+        truth = (~allowed[:, 0]).astype(np.float32)
+        unsure = np.flatnonzero(allowed[:, 0] & allowed[:, 1:].any(1))
+        scores = self.scores(encode, starts[unsure], ends[unsure], classes).cpu()
+        null = scores.masked_fill(torch.as_tensor(~allowed[unsure]), -torch.inf).softmax(1)[:, 0]
+        truth[unsure] = np.minimum(1 - null.numpy(), 0.99)  # only the gold is certain
+        return truth
+
+    def _span_encoder(self, batch: WordBatch) -> SpanEncoder:
+        from_start, from_last, from_all = self.project(batch.vectors).chunk(3, dim=1)
+        attend = None
+        if batch.matches is not None:
+            queries = self.queries(batch.vectors).chunk(2, dim=1)
+            attend = self.attention(batch.matches, self._embed(batch, batch.matches), *queries)
+
+        def encode(starts: Ints, ends: Ints) -> Tensor:
+            hidden = span_means(from_all, starts, ends)
+            hidden = hidden + from_start.index_select(0, batch.tensor(starts))
+            hidden = hidden + from_last.index_select(0, batch.tensor(ends - 1))
+            buckets = batch.tensor(np.searchsorted(WIDTH_BUCKETS, ends - starts))
+            hidden = hidden + self.widths.index_select(0, buckets)
+            if attend is not None:
+                hidden = hidden + attend(starts, ends)
+            return self.dropout(nn.functional.gelu(hidden, approximate="tanh"))
+
+        return encode
+
+    def _embed(self, batch: WordBatch, matches: Matches) -> Tensor:
+        words = batch.tensor(matches.word_vectors[matches.words])
+        ends = matches.starts + matches.lengths
+        parts = torch.cat([span_means(words, matches.starts, ends), words[ends - 1]], dim=1)
+        return self.ngrams(parts * words.shape[1] ** 0.5).tanh()

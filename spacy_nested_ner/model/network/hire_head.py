@@ -1,0 +1,135 @@
+"""The head of Long, Niu and Li, "Hierarchical Region Learning for Nested NER" (HiRe)."""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..arrays import Bools, Floats, Ints, ragged_range
+from ..gold import Gold
+from .batch import WordBatch
+from .dropout import Dropout
+from .head import Head, SpanEncoder
+from .pooling import span_means
+
+Representation = Literal["hierarchical", "average"]
+
+
+class HiReHead(Head):
+    """Merges words into a tree of regions by their coherence, and classifies each region."""
+
+    def __init__(
+        self,
+        *,
+        input_width: int,
+        n_labels: int,
+        hidden_width: int,
+        alpha: float,
+        max_level: int | None,
+        representation: Representation,
+    ) -> None:
+        super().__init__(hidden_width=hidden_width, n_labels=n_labels, loss="cross_entropy")
+        self.alpha, self.max_level, self.representation = alpha, max_level, representation
+        self.dropout = Dropout()
+        self.convolution = nn.Linear(2 * input_width, input_width)  # a window of two words
+        self.coherence = nn.Sequential(
+            nn.Linear(input_width, hidden_width), nn.ReLU(), nn.Linear(hidden_width, 1, bias=False)
+        )
+        n_parts = 3 if representation == "hierarchical" else 1
+        self.hidden = nn.Linear(n_parts * input_width, hidden_width)
+
+    def read(self, batch: WordBatch) -> tuple[Ints, Ints, SpanEncoder]:
+        return self._read(batch, *self._gaps(batch))
+
+    def loss(self, batch: WordBatch, gold: Gold, classes: Bools) -> Tensor:
+        """alpha * ranking loss + (1 - alpha) * label loss (Eq. 7)"""
+        batch = batch._replace(vectors=self.dropout(batch.vectors))
+        gaps, coherences = self._gaps(batch)
+        starts, ends, encode = self._read(batch, gaps, coherences)
+        label_loss = self.span_loss(encode, *gold.with_known_spans(starts, ends), gold, classes)
+        return self.alpha * ranking_loss(coherences, batch, gold) + (1 - self.alpha) * label_loss
+
+    def _gaps(self, batch: WordBatch) -> tuple[Tensor, Tensor]:
+        """g and d for the gap after each word. Those after a text's last word are never used."""
+        gaps = self.convolution(torch.cat([batch.vectors, batch.vectors.roll(-1, 0)], 1)).tanh()
+        return gaps, self.coherence(gaps)[:, 0]
+
+    def _read(
+        self, batch: WordBatch, gaps: Tensor, coherences: Tensor
+    ) -> tuple[Ints, Ints, SpanEncoder]:
+        words = batch.vectors
+        values = coherences.detach().cpu().numpy().copy()
+        values[batch.lengths.cumsum() - 1] = -np.inf
+        regions = merge_regions(values[:-1])
+        kept = np.isfinite(values[:-1]) & (regions.ends - regions.starts <= batch.max_width)
+        if self.max_level is not None:
+            kept &= regions.levels <= self.max_level
+        middles = torch.cat([gaps, words])
+
+        def encode(starts: Ints, ends: Ints) -> Tensor:
+            if self.representation == "average":
+                region = span_means(words, starts, ends)
+            else:  # [h_i; g_k; h_j], or h_i three times for one word
+                middle = np.where(
+                    ends - starts > 1, _merge_points(values, starts, ends), len(gaps) + starts
+                )
+                region = torch.cat([words[starts], middles[middle], words[ends - 1]], dim=1)
+            return self.dropout(self.hidden(region).relu())
+
+        singles = np.arange(len(words))
+        starts = np.concatenate([singles, regions.starts[kept]])
+        return starts, np.concatenate([singles + 1, regions.ends[kept]]), encode
+
+
+def ranking_loss(coherences: Tensor, batch: WordBatch, gold: Gold) -> Tensor:
+    """For each mention, the mean of relu(1 + d_boundary - d_inner) over its pairs of gaps."""
+    spans = sorted({(start, end) for start, end, _ in gold.mentions})
+    starts, ends = np.array(spans, dtype=np.int64).reshape(-1, 2).T
+    inner, span = ragged_range(starts, ends - 1)
+    boundary = np.concatenate([starts[span] - 1, ends[span] - 1])
+    exists = ~np.isin(boundary, [-1, *(batch.lengths.cumsum() - 1)])
+    boundary, inner, span = boundary[exists], np.tile(inner, 2)[exists], np.tile(span, 2)[exists]
+    margins = (1 + coherences[boundary] - coherences[inner]).relu()
+    return (margins / batch.tensor(np.bincount(span)[span])).sum()
+
+
+def _merge_points(coherences: Floats, starts: Ints, ends: Ints) -> Ints:
+    """Each span's weakest inner gap, the rightmost in a tie: where it is merged last."""
+    gaps, span = ragged_range(starts, ends - 1)
+    order = np.lexsort((-gaps, coherences[gaps], span))
+    wide, first = np.unique(span, return_index=True)
+    points = np.zeros(len(starts), dtype=np.int64)
+    points[wide] = gaps[order[first]]
+    return points
+
+
+class Regions(NamedTuple):
+    """Region k is the one made by merging across gap k, which lies after word k."""
+
+    starts: Ints
+    ends: Ints
+    levels: Ints  # single words are level 1, so these start at 2
+
+
+def merge_regions(coherences: Floats) -> Regions:
+    """Merge neighbours bottom-up, across each gap that beats the two gaps beside it.
+
+    A gap wins a tie with the gap on its right. The result is the Cartesian tree of the
+    coherences, which one stack builds in linear time.
+    """
+    values = coherences.tolist()
+    count = len(values)
+    starts, ends, levels = [0] * count, [0] * count, [0] * count
+    unmerged: list[int] = []
+    for gap in range(count + 1):
+        level = 1
+        while unmerged and (gap == count or values[unmerged[-1]] >= values[gap]):
+            done = unmerged.pop()
+            ends[done] = gap + 1
+            level = levels[done] = max(levels[done], level) + 1
+        if gap < count:
+            starts[gap] = unmerged[-1] + 1 if unmerged else 0
+            levels[gap] = level  # of its left half, until it merges
+            unmerged.append(gap)
+    return Regions(*(np.array(column, dtype=np.int64) for column in (starts, ends, levels)))

@@ -1,0 +1,72 @@
+"""The span scorer of Yang, Li and Zhao, "Nested NER as Holistic Structure Parsing"."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ..arrays import Ints, ragged_range
+from .batch import WordBatch
+from .head import Head, LossName, SpanEncoder
+from .span_attention import SpanAttention
+
+
+class HolisticHead(Head):
+    """Scores every span: W2 . relu(norm(W1 . [f_j - f_i; attention] + b1)) + b2 (Eq. 6-8, 14)."""
+
+    def __init__(
+        self,
+        *,
+        input_width: int,
+        n_labels: int,
+        n_ngrams: int,
+        longest_ngram: int,
+        hidden_width: int,
+        loss: LossName,
+        warm_start: bool,
+    ) -> None:
+        super().__init__(
+            hidden_width=hidden_width, n_labels=n_labels, loss=loss, warm_start=warm_start
+        )
+        self.text_edges = nn.Parameter(torch.zeros(input_width))
+        self.project = nn.Linear(input_width, hidden_width, bias=False)
+        self.bias = nn.Parameter(torch.zeros(hidden_width))
+        self.norm = nn.LayerNorm(hidden_width)
+        if n_ngrams:
+            self.ngrams = nn.Embedding(n_ngrams, input_width, sparse=True)
+            nn.init.normal_(self.ngrams.weight, std=input_width**-0.5)
+            self.attention = SpanAttention(
+                width=input_width, output_width=hidden_width, n_lengths=longest_ngram, delta=1.0
+            )
+
+    def fenceposts(self, batch: WordBatch) -> tuple[Tensor, Tensor]:
+        """The fencepost before each word, and the one after it.
+
+        A fencepost joins the forward half of the word on its left to the negated backward half of
+        the word on its right (Kitaev and Klein 2018). A learned vector stands beyond the edges.
+        """
+        words, half = batch.vectors, batch.vectors.shape[1] // 2
+        is_last = batch.tensor(batch.text_ends() == np.arange(len(words)) + 1)[:, None]
+        previous = torch.where(is_last, self.text_edges, words).roll(1, 0)
+        following = torch.where(is_last, self.text_edges, words.roll(-1, 0))
+        return (
+            torch.cat([previous[:, :half], -words[:, half:]], dim=1),
+            torch.cat([words[:, :half], -following[:, half:]], dim=1),
+        )
+
+    def read(self, batch: WordBatch) -> tuple[Ints, Ints, SpanEncoder]:
+        before, after = self.fenceposts(batch)
+        from_start, from_last = self.bias - self.project(before), self.project(after)
+        attend = None
+        if batch.matches is not None:
+            embeddings = self.ngrams(batch.tensor(batch.matches.ngrams))
+            attend = self.attention(batch.matches, embeddings, -before, after)
+
+        def encode(starts: Ints, ends: Ints) -> Tensor:
+            hidden = from_start[starts] + from_last[ends - 1]
+            if attend is not None:
+                hidden = hidden + attend(starts, ends)
+            return self.norm(hidden).relu()
+
+        words = np.arange(len(before))
+        lasts, starts = ragged_range(words, np.minimum(batch.text_ends(), words + batch.max_width))
+        return starts, lasts + 1, encode

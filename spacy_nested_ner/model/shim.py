@@ -1,0 +1,149 @@
+"""Holds a torch module for thinc: optimising, averaging, moving and saving."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+import safetensors.torch
+import srsly
+import torch
+from thinc.api import Optimizer, Shim, get_torch_default_device, torch2xp, xp2torch
+
+from ..errors import NestedNERError
+from .fast import fast_copy
+
+FORMAT_VERSION = 1
+
+
+class ModuleShim(Shim):
+    """The module's sizes come from the data, so it is built late and they are saved beside it."""
+
+    def __init__(self, build: Callable[..., torch.nn.Module], learn_rate_scale: float) -> None:
+        super().__init__(None)
+        self.sizes: dict[str, int] = {}
+        self._build = build
+        self._learn_rate_scale = learn_rate_scale
+
+    @property
+    def is_built(self) -> bool:
+        return self._model is not None
+
+    @property
+    def module(self) -> Any:
+        if self._model is None:
+            raise NestedNERError(
+                "The nested_ner model has no weights yet. Load a trained pipeline, or call "
+                "nlp.initialize() with training examples."
+            )
+        return self._model
+
+    @property
+    def device(self) -> torch.device:
+        return next(self.module.parameters()).device
+
+    @cached_property
+    def fast(self) -> Any:
+        """The module in numpy, if it has such a form and is not training."""
+        return None if self.module.training else fast_copy(self.module)
+
+    def forget_fast(self) -> None:
+        """Call this whenever the weights change."""
+        vars(self).pop("fast", None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "fast"}
+
+    def build(self, **sizes: int) -> None:
+        self.forget_fast()
+        self.sizes = sizes
+        self._model = self._build(**sizes).to(get_torch_default_device()).eval()
+        self._optimizer = None
+        # A new id keeps an optimizer's records of the old weights away from the new ones.
+        with Shim.global_id_lock:
+            Shim.global_id += 1
+            self.id = Shim.global_id
+
+    def set_mode(self, is_train: bool, dropout: float) -> None:
+        if not is_train and not self.module.training:
+            return
+        self.forget_fast()
+        self.module.train(is_train)
+        for layer in self.module.modules():
+            if isinstance(layer, torch.nn.Dropout):
+                layer.p = dropout
+
+    def finish_update(self, optimizer: Optimizer) -> None:
+        self.forget_fast()
+        sparse = []
+        for key, weight in self._keyed_weights():
+            if weight.grad is None:
+                continue
+            if weight.grad.is_sparse:
+                sparse.append(weight)
+                continue
+            values, gradient = torch2xp(weight.data), torch2xp(weight.grad.contiguous())
+            values, _ = optimizer(key, values, gradient, lr_scale=self._learn_rate_scale)  # type: ignore[arg-type]
+            # Assigning instead would chain each step's views to the last, and memory would grow.
+            weight.data.copy_(xp2torch(values))
+            weight.grad = None
+        if sparse:
+            # thinc's optimizer would step through a whole table for the few rows that were used.
+            self._optimizer = self._optimizer or torch.optim.SparseAdam(sparse)
+            self._optimizer.param_groups[0]["lr"] = optimizer.learn_rate * self._learn_rate_scale
+            self._optimizer.step()
+            self._optimizer.zero_grad()
+
+    @contextmanager
+    def use_params(self, params: dict) -> Iterator[None]:
+        swapped = [(key, w, w.data) for key, w in self._keyed_weights() if key in params]
+        for key, weight, _ in swapped:
+            weight.data = xp2torch(params[key], device=weight.device)
+        self.forget_fast()
+        try:
+            yield
+        finally:
+            self.forget_fast()
+            for _, weight, own_values in swapped:
+                weight.data = own_values
+
+    def to_device(self, device_type: str, device_id: int) -> None:
+        self.forget_fast()
+        if self.is_built:
+            self._model.to("cpu" if device_type == "cpu" else f"cuda:{device_id}")
+
+    def to_bytes(self) -> bytes:
+        state = self._model.state_dict() if self.is_built else {}
+        # Copies, because safetensors refuses views, such as a GPU's flattened LSTM weights.
+        weights = safetensors.torch.save({name: w.cpu().clone() for name, w in state.items()})
+        saved = {"version": FORMAT_VERSION, "sizes": self.sizes, "weights": weights}
+        return srsly.msgpack_dumps({**saved, "checksum": _checksum(self.sizes, weights)})
+
+    def from_bytes(self, data: bytes) -> "ModuleShim":
+        saved = srsly.msgpack_loads(data)
+        if saved["version"] > FORMAT_VERSION:
+            raise NestedNERError(
+                f"The weights have format {saved['version']}, which is newer than this release "
+                f"reads ({FORMAT_VERSION}). Upgrade spacy-nested-ner."
+            )
+        if saved["checksum"] != _checksum(saved["sizes"], saved["weights"]):
+            raise NestedNERError(
+                "The weights are damaged: their checksum does not match. Install or copy the "
+                "pipeline again."
+            )
+        if saved["sizes"]:
+            with torch.random.fork_rng(devices=[]):  # loading leaves the caller's seed alone
+                self.build(**saved["sizes"])
+            self._model.load_state_dict(safetensors.torch.load(saved["weights"]))
+        return self
+
+    def _keyed_weights(self) -> Iterator[tuple[tuple[int, str], torch.nn.Parameter]]:
+        # With the shape in its key, a layer that grows starts afresh in the optimizer.
+        for name, weight in self._model.named_parameters() if self.is_built else ():
+            yield (self.id, f"{name}{tuple(weight.shape)}"), weight
+
+
+def _checksum(sizes: dict[str, int], weights: bytes) -> str:
+    return hashlib.sha256(json.dumps(sizes, sort_keys=True).encode() + weights).hexdigest()

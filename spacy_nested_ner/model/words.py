@@ -1,0 +1,74 @@
+"""Docs as the model sees them: words, with the whitespace tokens left out."""
+
+from collections.abc import Sequence
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from spacy.attrs import IS_SPACE, LOWER, ORTH, POS, TAG
+from spacy.strings import get_string_id
+from spacy.tokens import Doc
+from thinc.api import Model, torch2xp, xp2torch
+from thinc.types import Floats2d
+
+from ..lexicon import Lexicon
+from .arrays import Floats, Ints
+
+
+class TrainingData(NamedTuple):
+    """What the component hands to each layer's "prepare" attr before initialising it."""
+
+    docs: Sequence[Doc]
+    sample: list[Doc]  # a few short ones, none of them empty
+    lexicon: Lexicon
+    n_labels: int
+
+
+class DocWords:
+    """The words of a batch, laid end to end. Hashes are signed, as torch needs them."""
+
+    def __init__(self, docs: Sequence[Doc]) -> None:
+        tables = [doc.to_array([IS_SPACE, ORTH, LOWER, TAG, POS]) for doc in docs]
+        table = np.concatenate([np.zeros((0, 5), dtype=np.uint64), *tables]).view(np.int64)
+        self.token_edges: Ints = np.array(list(accumulate(map(len, docs), initial=0)))
+        self.tokens: Ints = (table[:, 0] == 0).nonzero()[0]  # each word's place among the tokens
+        self.word_edges: Ints = self.tokens.searchsorted(self.token_edges)
+        self.lengths: Ints = self.word_edges[1:] - self.word_edges[:-1]
+        _, self.orths, self.keys, fine, coarse = table.take(self.tokens, 0).T
+        self.tags: Ints = np.where(fine != 0, fine, coarse)
+
+    def __len__(self) -> int:
+        return len(self.tokens)
+
+    def split(self, rows: torch.Tensor | Floats, model: Model) -> list[Floats2d]:
+        """A table with a row a token, as one array a Doc."""
+        array: Any = torch2xp(rows.detach()) if isinstance(rows, torch.Tensor) else rows
+        array = model.ops.asarray(array)
+        edges = self.token_edges.tolist()
+        return [array[edges[k] : edges[k + 1]] for k in range(len(edges) - 1)]
+
+    def gradients(
+        self, joined: torch.Tensor | None, arrays: Sequence[Floats2d], model: Model
+    ) -> list[Floats2d]:
+        """The gradient of the `arrays` that were `joined`, or zeros where there is none."""
+        if joined is None or joined.grad is None:
+            return [model.ops.alloc2f(*array.shape) for array in arrays]
+        return self.split(joined.grad, model)
+
+
+def join(arrays: Sequence[Floats2d], device: torch.device) -> torch.Tensor:
+    """One array a Doc as a tensor with a row a token. An empty Doc's array may have any width."""
+    tensors = [xp2torch(array, device=device) for array in arrays if len(array)]
+    return tensors[0] if len(tensors) == 1 else torch.cat(tensors)
+
+
+def word_keys(words: Sequence[str]) -> Ints:
+    """The hashes that `DocWords.keys` has for these lower-cased words."""
+    return np.array([get_string_id(word) for word in words], dtype=np.uint64).view(np.int64)
+
+
+def sample_width(encoder: Model, docs: Sequence[Doc] | None) -> int:
+    """Initialise an encoder and measure it. A listener does not always know its own width."""
+    encoder.initialize(X=docs)
+    return encoder.predict(docs)[0].shape[1] if docs else encoder.get_dim("nO")

@@ -1,1 +1,0 @@
-"""Registered architectures: the torch modules as thinc models."""

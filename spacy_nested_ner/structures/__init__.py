@@ -1,1 +1,0 @@
-"""Spans, trees and decoders over plain arrays. Spans are half-open."""
