@@ -12,11 +12,12 @@ from tqdm import tqdm
 
 from .. import __version__
 from ..errors import NestedNERError
+from ..files import explain_full_disk
 from .annotator import Annotator
 from .collection import Collection
 from .documents import Document, Unreadable, batch_documents
 from .mentions import find_spans_key
-from .parts import PartStore, Summary, explain_full_disk, hash_folder
+from .parts import PartStore, Summary, hash_folder
 from .runners import Runner
 from .writers import Format
 

@@ -12,6 +12,7 @@ from spacy.language import Language
 from tqdm import tqdm
 
 from ..errors import NestedNERError
+from ..files import explain_full_disk
 from ..lexicon import Lexicon
 from ..lexicon.build import build_from_scan
 from ..lexicon.chunks import Chunk, Scan, Sentence, encode_chunks, join_chunks, spooled
@@ -21,7 +22,6 @@ from ..pipeline.loading import explain_language
 from ..pipeline.tagger import Tagger
 from .collection import Collection
 from .documents import Document, Tokens, Unreadable, batch_documents
-from .parts import explain_full_disk
 from .readers import READERS, read_passages
 from .runners import Runner
 

@@ -4,19 +4,18 @@ A part is named by a hash of the model, the settings and its batch's documents. 
 record of where it stopped, and can never reuse a part after any of those has changed.
 """
 
-import errno
 import hashlib
 import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from ..errors import NestedNERError
-from ..files import whole_file
+from ..files import move_into_place, whole_file
 from .documents import Document
 
 _FORMAT_VERSION = 1
@@ -77,7 +76,7 @@ class PartStore:
             if joined.is_file():
                 with joined.open("rb+") as file:
                     os.fsync(file.fileno())
-            os.replace(joined, self.output)
+            move_into_place(joined, self.output)
         self.remove()
 
     def remove(self) -> None:
@@ -104,13 +103,3 @@ def hash_folder(folder: Path) -> str:
             with path.open("rb") as file:
                 digest.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
-
-
-@contextmanager
-def explain_full_disk(place: Path | str, cure: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
-        raise NestedNERError(f"The disk that holds {place} is full. {cure}") from error

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+MIN_REACH = 64  # the default head finds mentions of so many words, whatever it was trained on
+
 
 class Window(NamedTuple):
     """Words start..stop are read; the results for own_start..own_stop are kept."""

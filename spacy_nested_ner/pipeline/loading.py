@@ -22,6 +22,17 @@ def load_pipeline(name: str) -> Language:
         ) from error
 
 
+def use_gpu(gpu_id: int) -> None:
+    """Call this before a pipeline is loaded or built. -1 is the CPU."""
+    try:
+        if gpu_id >= 0:
+            spacy.require_gpu(gpu_id)
+    except (ValueError, RuntimeError) as error:
+        raise NestedNERError(
+            f"--gpu-id {gpu_id}: {error}. Install cupy, or use -1 for the CPU."
+        ) from error
+
+
 @contextmanager
 def explain_language(lang: str) -> Iterator[None]:
     try:

@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from ..arrays import Bools, Floats, Ints
 from ..gold import Gold
+from ..windows import MIN_REACH
 from .batch import Matches, WordBatch
 from .boundary_filter import BoundaryFilter
 from .dropout import Dropout
@@ -15,7 +16,6 @@ from .span_attention import SpanAttention
 
 WIDTH_BUCKETS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32])
 _NGRAM_LENGTHS = 4
-_MIN_REACH = 64
 
 
 class FilteredChartHead(Head):
@@ -53,7 +53,7 @@ class FilteredChartHead(Head):
 
     def reach(self, longest_gold: int) -> int:
         # Width costs nothing here, so leave room for mentions longer than any seen.
-        return max(_MIN_REACH, longest_gold)
+        return max(MIN_REACH, longest_gold)
 
     def read(self, batch: WordBatch) -> tuple[Ints, Ints, SpanEncoder]:
         starts, ends = self.filter.candidates(self.filter(batch.vectors), batch)
