@@ -2,20 +2,20 @@
 
 from collections import defaultdict
 
-from ..data.document import Record
+from ..data.document import Document
 from ..errors import NestedNERError
 from .options import Options
 
 ALL = "all"
 
 
-def skip_rejected(records: list[Record], options: Options) -> None:
+def skip_rejected(records: list[Document], options: Options) -> None:
     for record in records:
         if record.rejected and options.rejected == "drop":
             record.skipped = f"{record.rejected} (see --rejected)"
 
 
-def choose_layers(groups: list[list[Record]], options: Options) -> None:
+def choose_layers(groups: list[list[Document]], options: Options) -> None:
     """Drop the mentions of all but one layer. The records of a group share their layers."""
     if options.layer == ALL:
         return
@@ -35,7 +35,7 @@ def choose_layers(groups: list[list[Record]], options: Options) -> None:
                     mention.dropped = f"in layer {mention.layer!r}, not {chosen!r} (see --layer)"
 
 
-def _layers(records: list[Record]) -> list[str]:
+def _layers(records: list[Document]) -> list[str]:
     """The layers that have mentions. A file may leave out the ones that it does not use."""
     rank: dict[str, int] = {}
     for record in records:
@@ -45,9 +45,9 @@ def _layers(records: list[Record]) -> list[str]:
     return sorted(used, key=lambda name: rank.get(name, 0))
 
 
-def choose_annotators(records: list[Record], options: Options) -> list[Record]:
+def choose_annotators(records: list[Document], options: Options) -> list[Document]:
     """One record for each text that comes in several versions. The others are marked skipped."""
-    versions: dict[object, list[Record]] = defaultdict(list)
+    versions: dict[object, list[Document]] = defaultdict(list)
     for record in records:
         if record.annotator is not None and not record.skipped:
             versions[record.part, record.id, record.text].append(record)

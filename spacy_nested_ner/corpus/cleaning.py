@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
 
-from ..data.document import Mention, Record
+from ..data.document import Document, Mention
 from . import limits
 from .options import Options
 from .report import Report
@@ -13,7 +13,7 @@ from .report import Report
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def clean(records: list[Record], options: Options, report: Report) -> list[Record]:
+def clean(records: list[Document], options: Options, report: Report) -> list[Document]:
     """The records that are gold, with their mentions trimmed and sorted, outer ones first."""
     gold = []
     for record in records:
@@ -34,7 +34,7 @@ def clean(records: list[Record], options: Options, report: Report) -> list[Recor
     return gold
 
 
-def _clean_mentions(record: Record, options: Options, report: Report) -> Iterator[Mention]:
+def _clean_mentions(record: Document, options: Options, report: Report) -> Iterator[Mention]:
     seen: set[tuple[tuple[int, int], str]] = set()
     for mention in record.mentions:
         mention.label = _SURROGATE.sub("\ufffd", mention.label.strip())
@@ -51,15 +51,15 @@ def _clean_mentions(record: Record, options: Options, report: Report) -> Iterato
             report.adjusted[mention.adjusted].append(mention.place)
         else:
             report.kept += 1
-        for start, end in ranges:
-            same = (start, end) == (mention.start, mention.end)
-            yield mention if same else replace(mention, start=start, end=end)
+        for piece in ranges:
+            same = (piece,) == mention.fragments
+            yield mention if same else replace(mention, fragments=(piece,))
 
 
 def _ranges(text: str, mention: Mention, options: Options) -> list[tuple[int, int]]:
     """The ranges that a mention becomes. Sets its reason if that is not the range it had."""
-    ranges = [(mention.start, mention.end)]
-    if mention.fragments:
+    ranges = [mention.extent]
+    if not mention.is_continuous:
         # brat writes a mention that runs over a line end as one fragment a line.
         joinable = _only_blanks_between(text, mention.fragments)
         if options.discontinuous == "split":
@@ -90,7 +90,7 @@ def _only_blanks_between(text: str, fragments: Sequence[tuple[int, int]]) -> boo
     return not any(text[end:start].strip() for (_, end), (start, _) in pairwise(fragments))
 
 
-def _check_text(record: Record, report: Report) -> None:
+def _check_text(record: Document, report: Report) -> None:
     if len(record.text) > limits.TEXT_CHARACTERS:
         raise record.place.error(
             f"the text is longer than the limit of {limits.TEXT_CHARACTERS:,} characters. "

@@ -2,20 +2,44 @@
 
 import os
 import warnings
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+import spacy
 from spacy.language import Language
-from spacy.tokens import Doc
+from spacy.tokens import Doc, DocBin
 
 from .._compat import quick_msgpack
-from ..data.document import Record
+from ..data.docs import to_doc
+from ..data.document import Document
 from ..errors import NestedNERError, NestedNERWarning
-from .docs import blank_pipeline, make_doc, write_docs
+from ..files import whole_file
 from .options import Options
 from .reading import read_records
 from .report import Report
 from .splitting import split
+
+
+def blank_pipeline(lang: str) -> Language:
+    try:
+        return spacy.blank(lang)
+    except ImportError as error:
+        raise NestedNERError(
+            f"--lang {lang}: spaCy cannot load this language. Give a code such as en or de, "
+            f"or xx for any language. {error}"
+        ) from None
+
+
+def write_docs(outputs: Mapping[Path, Iterable[Doc]]) -> None:
+    """Write each path's Docs. If one of the files fails, none appears."""
+    with ExitStack() as stack, quick_msgpack():
+        for path, docs in outputs.items():
+            if path.is_dir():
+                raise NestedNERError(f"{path} is a folder. Name a file that ends in .spacy.")
+            data = DocBin(docs=docs, store_user_data=True).to_bytes()
+            stack.enter_context(whole_file(path)).write_bytes(data)
 
 
 def read_docs(
@@ -29,7 +53,7 @@ def read_docs(
     report = Report()
     records = read_records(path, options or Options(), report)
     with quick_msgpack():
-        return [make_doc(record, nlp, report) for record in records], report
+        return [to_doc(record, nlp, report.note_split) for record in records], report
 
 
 def convert(
@@ -66,7 +90,7 @@ def convert_file(
 
 def prepare(
     path: Path, folder: Path, lang: str, seed: int, options: Options
-) -> tuple[dict[str, list[Record]], Report]:
+) -> tuple[dict[str, list[Document]], Report]:
     """Write train.spacy, dev.spacy and test.spacy into `folder`."""
     nlp, report = blank_pipeline(lang), Report()
     parts = split(read_records(path, options, report), seed, str(path))
@@ -80,7 +104,7 @@ def prepare(
             )
     write_docs(
         {
-            output: (make_doc(record, nlp, report) for record in records)
+            output: (to_doc(record, nlp, report.note_split) for record in records)
             for output, records in outputs.items()
         }
     )

@@ -1,6 +1,6 @@
 """Which reader a file goes to."""
 
-from ..data.document import Record
+from ..data.document import Document
 from ..errors import NestedNERError
 from .options import Options
 from .readers import brat, columns, docbin, genia, json_file, pubtator, three_lines, webanno
@@ -61,7 +61,7 @@ def unknown_format(source: Source) -> NestedNERError:
 
 def read_file(
     source: Source, format: str, options: Options, report: Report
-) -> tuple[str, list[Record]]:
+) -> tuple[str, list[Document]]:
     """The format's name and the file's records."""
     if format == "json":
         return json_file.read(source, options, report)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import regex
 
-from ..data.document import Mention, Place, Record
+from ..data.document import Document, Mention, Place
 from .options import Options
 from .report import Report
 from .units import Unit, plausible_units
@@ -28,7 +28,7 @@ class Reading(NamedTuple):
     def fault(self) -> str:
         if self.fit == _OUTSIDE:
             return "offsets outside the text"
-        if self.fit == _BAD and self.mention.surface is not None:
+        if self.fit == _BAD and self.mention.text is not None:
             return "the stored string differs from the text"
         return ""
 
@@ -37,8 +37,8 @@ class Reading(NamedTuple):
 
 
 def to_code_points(
-    records: list[Record], options: Options, report: Report, *, graphemes: bool = False
-) -> list[Record]:
+    records: list[Document], options: Options, report: Report, *, graphemes: bool = False
+) -> list[Document]:
     """Rewrite the offsets of one file's mentions, and mark those that do not fit their text.
 
     `graphemes` says that the file's tool has a setting to count them.
@@ -52,16 +52,15 @@ def to_code_points(
     if readings:
         report.units[str(unit)].append(Place(records[0].place.file))
     for reading in readings:
-        mention, ranges = reading.mention, sorted(reading.ranges)
+        mention = reading.mention
         mention.dropped = mention.dropped or reading.fault
         if not reading.fault:
-            mention.start, mention.end = ranges[0][0], max(end for _, end in ranges)
-            mention.fragments = ranges if mention.fragments else ()
+            mention.fragments = tuple(sorted(reading.ranges))
     return records
 
 
-def _detect(records: list[Record], graphemes: bool) -> tuple[Unit, list[Reading]]:
-    stored = [mention.surface is not None for record in records for mention in record.mentions]
+def _detect(records: list[Document], graphemes: bool) -> tuple[Unit, list[Reading]]:
+    stored = [mention.text is not None for record in records for mention in record.mentions]
     texts = [record.text for record in records]
     readings = {}
     for unit in plausible_units(texts, graphemes=graphemes, stored=any(stored)):
@@ -82,7 +81,7 @@ def _check_fit(readings: list[Reading]) -> None:
         raise mention.place.error(
             f"{len(misfits)} of {len(readings)} mentions do not fit the text in any unit: "
             f"{mention.start}-{mention.end} is {misfits[0]}"
-            + (f", not {mention.surface[:60]!r}" if mention.surface else "")
+            + (f", not {mention.text[:60]!r}" if mention.text else "")
             + ". Restore the text that was annotated, or pass --offsets to drop these mentions."
         )
 
@@ -105,14 +104,14 @@ def _check_lead(best: Unit, rival: Unit, pairs: list[tuple[Reading, Reading]]) -
     )
 
 
-def _read_as(unit: Unit, records: list[Record]) -> list[Reading]:
+def _read_as(unit: Unit, records: list[Document]) -> list[Reading]:
     readings = []
     for record in records:
         positions = unit.positions(record.text)
         for mention in record.mentions:
             if mention.dropped:
                 continue
-            pieces = mention.fragments or [(mention.start, mention.end)]
+            pieces = mention.fragments
             ranges = [
                 (positions[a], positions[b]) for a, b in pieces if 0 <= a <= b < len(positions)
             ]
@@ -120,10 +119,10 @@ def _read_as(unit: Unit, records: list[Record]) -> list[Reading]:
                 readings.append(Reading(mention, [], "", _OUTSIDE))
                 continue
             found = " ".join(record.text[start:end] for start, end in ranges)
-            if mention.surface is None:
+            if mention.text is None:
                 fit = _fit_to_words(found, record.text, ranges)
             else:
-                fit = _fit_to_string(found, mention.surface)
+                fit = _fit_to_string(found, mention.text)
             readings.append(Reading(mention, ranges, found, fit))
     return readings
 

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
-from ..data.document import Place, Record
+from ..data.document import Document, Place
 from .choosing import choose_annotators, choose_layers, skip_rejected
 from .cleaning import clean
 from .formats import FORMATS, read_file, unknown_format
@@ -18,13 +18,13 @@ from .splitting import part_named
 _PROJECT_FORMATS = ("WebAnno TSV 3", "Label Studio", "Label Studio MIN")
 
 
-def read_records(path: Path, options: Options, report: Report) -> list[Record]:
+def read_records(path: Path, options: Options, report: Report) -> list[Document]:
     files = _read_input(list_sources(path), options, report)
     if not files:
         raise Place(str(path)).error(
             "holds no annotations in a known format. Pass one of its files to learn why."
         )
-    groups: dict[object, list[Record]] = defaultdict(list)
+    groups: dict[object, list[Document]] = defaultdict(list)
     for name, records in files:
         groups[name if name in _PROJECT_FORMATS else records[0].place.file] += records
     records = [record for _, records in files for record in records]
@@ -39,7 +39,7 @@ def read_records(path: Path, options: Options, report: Report) -> list[Record]:
 
 def _read_input(
     sources: list[Source], options: Options, report: Report
-) -> list[tuple[str, list[Record]]]:
+) -> list[tuple[str, list[Document]]]:
     """Archives inside the input count if they are a part, or all there is. Others are backups."""
     archives = list(filter(is_archive, sources))
     loose = [source for source in sources if not is_archive(source)]
@@ -64,7 +64,7 @@ def _holds_annotations(sources: list[Source], options: Options) -> bool:
 
 def _read_files(
     files: list[AnnotationFile], options: Options, report: Report
-) -> list[tuple[str, list[Record]]]:
+) -> list[tuple[str, list[Document]]]:
     """Each file's format and records. A name that comes in two formats is the same data twice."""
     order = list(FORMATS)
     read_as: dict[tuple[str | None, str], str] = {}

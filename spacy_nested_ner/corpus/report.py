@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ..data.document import Place
+from ..data.document import Mention, Place
 
 PLACES_SHOWN = 3
 
@@ -43,6 +43,9 @@ class Report:
     @property
     def is_lossless(self) -> bool:
         return self.kept == self.read and not (self.skipped_records or self.skipped_files)
+
+    def note_split(self, mention: Mention) -> None:
+        self.notes["mentions kept exact by splitting a token"].append(mention.place)
 
     def describe(self, verbose: bool = False) -> str:
         """The account as text, with the first few places for each reason, or all."""

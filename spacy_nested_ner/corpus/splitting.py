@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from pathlib import PurePosixPath
 
-from ..data.document import PARTS, Record
+from ..data.document import PARTS, Document
 from ..errors import NestedNERError
 from .source import Source
 
@@ -50,9 +50,9 @@ def parts_by_name(sources: list[Source], lists: list[Source]) -> dict[str, str |
     return parts
 
 
-def split(records: list[Record], seed: int, name: str) -> dict[str, list[Record]]:
+def split(records: list[Document], seed: int, name: str) -> dict[str, list[Document]]:
     """All three parts. Records of no part are training data, which the missing parts come from."""
-    parts: dict[str, list[Record]] = {part: [] for part in PARTS}
+    parts: dict[str, list[Document]] = {part: [] for part in PARTS}
     for record in records:
         parts[record.part or "train"].append(record)
     if not any(record.mentions for record in parts["train"]):
@@ -63,12 +63,15 @@ def split(records: list[Record], seed: int, name: str) -> dict[str, list[Record]
         )
     missing = [part for part in PARTS if not parts[part]]
     # Many files of tokenised sentences are one document each.
-    by_file = len({r.place.file for r in parts["train"] if r.tokens}) >= 1 / HELD_OUT_SHARE
+    by_file = (
+        len({r.place.file for r in parts["train"] if r.tokens and r.doc is None})
+        >= 1 / HELD_OUT_SHARE
+    )
 
-    def document(record: Record) -> tuple[str, str]:
+    def document(record: Document) -> tuple[str, str]:
         return record.place.file, "" if by_file else record.id
 
-    documents: dict[tuple[str, str], list[Record]] = defaultdict(list)
+    documents: dict[tuple[str, str], list[Document]] = defaultdict(list)
     for record in parts["train"]:
         documents[document(record)].append(record)
     keys = [key for key, group in documents.items() if any(record.annotated for record in group)]

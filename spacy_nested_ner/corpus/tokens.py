@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..data.document import Mention, Place, Record
+from ..data.document import Document, Mention, Place
 from .options import Options
 from .report import Report
 
@@ -18,7 +18,7 @@ def record_from_tokens(
     spaces: Sequence[object] | None = None,
     tags: Sequence[str] | None = None,
     sentence_starts: Sequence[int] | None = None,
-) -> Record:
+) -> Document:
     """Join the words, and turn the mentions' half-open token ranges into characters."""
     pieces, tokens, position = [], [], 0
     for index, word in enumerate(words):
@@ -27,19 +27,17 @@ def record_from_tokens(
         pieces.append(word + " " * space)
         position += len(word) + space
     for mention in mentions:
-        ranges = mention.fragments or [(mention.start, mention.end)]
+        ranges = mention.fragments
         if any(start == end for start, end in ranges):
             mention.dropped = mention.dropped or "empty or only whitespace"
         elif not all(0 <= start < end <= len(words) for start, end in ranges):
             mention.dropped = mention.dropped or "offsets outside the text"
         else:
-            ranges = sorted((tokens[start][0], tokens[end - 1][1]) for start, end in ranges)
-            mention.start, mention.end = ranges[0][0], max(end for _, end in ranges)
-            mention.fragments = ranges if mention.fragments else ()
+            mention.fragments = tuple(sorted((tokens[a][0], tokens[b - 1][1]) for a, b in ranges))
     if sentence_starts is not None:
         sentence_starts = [tokens[index][0] for index in sentence_starts if index < len(tokens)]
     text = "".join(pieces)
-    return Record(id, text, mentions, place, tokens, tags, sentence_starts)
+    return Document(id, text, mentions, place, tokens, tags, sentence_starts)
 
 
 def make_half_open(
@@ -57,17 +55,17 @@ def make_half_open(
     else:
         inclusive = _detect(pairs, inclusive)
     report.units[f"tokens, {ENDS[inclusive]}"].append(Place(pairs[0][1].place.file))
-    for _, mention in pairs:
-        mention.end += inclusive
-        mention.fragments = [(start, end + inclusive) for start, end in mention.fragments]
+    if inclusive:
+        for _, mention in pairs:
+            mention.fragments = tuple((start, end + 1) for start, end in mention.fragments)
 
 
 def _detect(pairs: list[tuple[Sequence[str], Mention]], inclusive: bool) -> bool:
     fits = [
         sum(
-            "".join("".join(words[m.start : m.end + extra]).split()) == "".join(m.surface.split())
+            "".join("".join(words[m.start : m.end + extra]).split()) == "".join(m.text.split())
             for words, m in pairs
-            if m.surface
+            if m.text
         )
         for extra in (0, 1)
     ]

@@ -1,12 +1,20 @@
-"""The plain record that every reader yields."""
+"""A text and its mentions, as every reader yields them and every comparison and writer takes them.
+
+Importing this module does not import spaCy.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from ..errors import NestedNERError
+from .nesting import Extent
 
 SPANS_KEY = "sc"
+ENTS_KEY = "ents"  # as a spans key, it stands for doc.ents
+UNANNOTATED_KEY = "unannotated"
+INCORRECT_KEY = "incorrect"
+ID_KEY = "id"  # in Doc.user_data
 PARTS = ("train", "dev", "test")
 
 
@@ -21,41 +29,86 @@ class Place(NamedTuple):
         line = f"line {self.line}" if self.line else ""
         return ", ".join(filter(None, [self.file, line, self.detail]))
 
-    def error(self, message: str) -> NestedNERError:
-        return NestedNERError(f"{self}: {message}")
+    def error(self, message: str) -> "InputError":
+        return InputError(self, message)
 
 
-@dataclass(slots=True)
+NOWHERE = Place("")
+
+
+class InputError(NestedNERError):
+    """A fault at a place in the input."""
+
+    def __init__(self, place: Place, reason: str) -> None:
+        super().__init__(place, reason)
+        self.place, self.reason = place, reason
+
+    def __str__(self) -> str:
+        return ": ".join(filter(None, [str(self.place), self.reason]))
+
+
+@dataclass(slots=True, order=True, unsafe_hash=True)
 class Mention:
-    """A label on the half-open character range [start, end)."""
+    """A label on one or more half-open character ranges, in the order of the text.
 
-    start: int
-    end: int
+    Mentions compare, sort and hash by their fragments and label alone. Readers correct those two
+    in place, which nothing may do once a mention is in a set.
+    """
+
+    fragments: tuple[Extent, ...]
     label: str
-    place: Place
-    surface: str | None = None  # the covered text, where the file stores it
-    fragments: Sequence[tuple[int, int]] = ()  # set if the mention is written in several pieces
-    layer: str = ""  # set by formats that have several span layers
-    adjusted: str = ""  # why it is no longer as the file gives it
-    dropped: str = ""  # why it cannot be gold
+    score: float | None = field(default=None, compare=False)
+    text: str | None = field(default=None, compare=False)  # as its file or Doc has it
+    place: Place = field(default=NOWHERE, compare=False, repr=False)
+    # What reading finds out: its span layer, why it was changed, and why it cannot be gold.
+    layer: str = field(default="", compare=False, repr=False)
+    adjusted: str = field(default="", compare=False, repr=False)
+    dropped: str = field(default="", compare=False, repr=False)
+
+    @classmethod
+    def continuous(cls, start: int, end: int, label: str, **fields: Any) -> Self:
+        return cls(((start, end),), label, **fields)
+
+    @property
+    def is_continuous(self) -> bool:
+        return len(self.fragments) == 1
+
+    @property
+    def start(self) -> int:
+        return self.fragments[0][0]
+
+    @property
+    def end(self) -> int:
+        fragments = self.fragments
+        return fragments[0][1] if len(fragments) == 1 else max(end for _, end in fragments)
+
+    @property
+    def extent(self) -> Extent:
+        """The range that covers all fragments."""
+        return self.start, self.end
 
 
 @dataclass(slots=True)
-class Record:
+class Document:
     """One text with its mentions. All offsets are code points into `text`."""
 
     id: str  # shared by the sentences of one document
     text: str
-    mentions: list[Mention]
-    place: Place
-    tokens: Sequence[tuple[int, int]] | None = None
+    mentions: list[Mention] = field(default_factory=list)
+    place: Place = NOWHERE
+    tokens: Sequence[Extent] | None = None  # the words, without the whitespace between them
     tags: Sequence[str] | None = None  # one part-of-speech tag for each of `tokens`
     sentence_starts: Sequence[int] | None = None
-    layers: Sequence[str] = ()  # the span layers of its file, in order, if the file lists them
     annotated: bool = True  # false if nobody has said whether the text has entities
-    annotator: str | None = None  # set where one text may come in several versions
-    skipped: str = ""  # why the record is not gold
-    rejected: str = ""  # how the annotator turned it down
-    curated: bool = False  # the agreed version, which goes before those of single annotators
+    # Partial annotation: stretches that nobody checked for a label (or for any, if the label is
+    # empty), and mentions that are known to be wrong.
+    unannotated: list[Mention] = field(default_factory=list)
+    incorrect: list[Mention] = field(default_factory=list)
     part: str | None = None  # one of PARTS
-    doc: Any = field(default=None, repr=False)  # the Doc itself, if the input was one
+    doc: Any = field(default=None, compare=False, repr=False)  # the Doc that it was made from
+    # What reading finds out.
+    layers: Sequence[str] = ()  # the span layers of its file, in order, if the file lists them
+    annotator: str | None = None  # set where one text may come in several versions
+    curated: bool = False  # the agreed version, which goes before those of single annotators
+    rejected: str = ""  # how the annotator turned it down
+    skipped: str = ""  # why it is not gold

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import spacy
 
-from ..corpus.docs import make_doc
 from ..corpus.options import Options
 from ..corpus.reading import read_records
 from ..corpus.report import Report
-from ..data.document import PARTS, Record
+from ..data.docs import to_doc
+from ..data.document import PARTS, Document
 from ..errors import NestedNERError
 from ..pipeline.loading import load_pipeline
 from .run import Evaluation, evaluate
@@ -37,12 +37,12 @@ def evaluate_files(
     nlp = load_pipeline(model)
     # The readers have bounded the length already, and a user has no flag for spaCy's limit.
     nlp.max_length = max([nlp.max_length, *(len(record.text) for record in records)])
-    docs = [make_doc(record, nlp, account) for record in records]
+    docs = [to_doc(record, nlp, account.note_split) for record in records]
     name = str(data) if part == ALL else f"{data} ({part} part)"
     return evaluate(nlp, docs, model=model, data=name, spans_key=spans_key), account
 
 
-def _select_part(records: Sequence[Record], wanted: str | None) -> tuple[list[Record], str]:
+def _select_part(records: Sequence[Document], wanted: str | None) -> tuple[list[Document], str]:
     """By default a held-out part, so that a whole corpus is not scored on its training data."""
     found = [part for part in PARTS if any(record.part == part for record in records)]
     part = wanted or next((part for part in ("test", "dev") if part in found), ALL)

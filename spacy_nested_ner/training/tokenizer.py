@@ -6,7 +6,7 @@ from thinc.api import Config
 
 from ..corpus.checks.gold import measure
 from ..corpus.checks.tokenizer import advise
-from ..corpus.docs import blank_pipeline
+from ..corpus.converting import blank_pipeline
 from ..corpus.options import Options
 from ..corpus.reading import read_records
 from ..corpus.report import Report

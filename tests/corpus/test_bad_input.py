@@ -13,7 +13,7 @@ import spacy
 from spacy_nested_ner import convert
 from spacy_nested_ner.cli import main
 from spacy_nested_ner.corpus import limits
-from spacy_nested_ner.corpus.docs import make_doc
+from spacy_nested_ner.data.docs import to_doc
 from spacy_nested_ner.errors import NestedNERError
 
 
@@ -187,7 +187,7 @@ def test_fuzzed_files_give_exact_docs_or_a_clear_error(sample, read, nlp):
             outcomes.add("refused")
             continue
         outcomes.add("read")
-        docs = [make_doc(record, nlp, result.report) for record in result.records]
+        docs = [to_doc(record, nlp) for record in result.records]
         assert [doc.text for doc in docs] == [record.text for record in result.records], content
         spans = [(span.text, span.label_) for doc in docs for span in doc.spans["sc"]]
         assert spans == result.mentions, content

@@ -11,10 +11,10 @@ from srsly.msgpack import msgpack_encoders
 from spacy_nested_ner import convert
 from spacy_nested_ner.corpus.cleaning import clean
 from spacy_nested_ner.corpus.converting import read_docs
-from spacy_nested_ner.corpus.docs import make_doc
 from spacy_nested_ner.corpus.options import Options
 from spacy_nested_ner.corpus.report import Report
-from spacy_nested_ner.data.document import Mention, Place, Record
+from spacy_nested_ner.data.docs import to_doc
+from spacy_nested_ner.data.document import Document, Mention, Place
 from spacy_nested_ner.errors import NestedNERError, NestedNERWarning
 
 
@@ -65,13 +65,13 @@ def test_any_mention_in_any_text_stays_exact(nlp):
         text = "a" + "".join(rng.choices("ab.-é😀   \n\t\xa0", k=rng.randrange(14)))
         text = rng.choice(["", " ", "  "]) + text
         edges = [sorted(rng.choices(range(len(text) + 1), k=2)) for _ in range(3)]
-        record = Record(
-            "a", text, [Mention(*edge, str(n), place) for n, edge in enumerate(edges)], place
+        record = Document(
+            "a", text, [Mention.continuous(*edge, str(n)) for n, edge in enumerate(edges)], place
         )
         if rng.random() < 0.5:  # a format's own tokens, which may hold spaces
             cuts = sorted({0, len(text), *rng.choices(range(len(text)), k=3)})
             record.tokens = list(pairwise(cuts))
-        doc = make_doc(clean([record], Options(), Report())[0], nlp, Report())
+        doc = to_doc(clean([record], Options(), Report())[0], nlp)
         expected = {
             (text[a:b].strip(), str(n)) for n, (a, b) in enumerate(edges) if text[a:b].strip()
         }

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 
 from spacy.language import Language
 
-from ...data.document import Mention, Record
+from ...data.docs import token_ranges
+from ...data.document import Document, Mention
 from ...data.nesting import depths
-from ..docs import token_ranges
 
 
 @dataclass(slots=True, eq=False)
 class GoldMention:
-    record: Record
+    record: Document
     mention: Mention
     length: int  # in tokens, with those that it covers only in part
     depth: int  # 0 for an outermost mention
@@ -38,7 +38,7 @@ class GoldMention:
 @dataclass
 class Gold:
     name: str
-    records: list[Record]
+    records: list[Document]
     by_record: list[list[GoldMention]]
     tokens: int
 
@@ -49,7 +49,7 @@ class Gold:
         return sum(map(len, self.by_record))
 
 
-def measure(name: str, records: list[Record], nlp: Language) -> Gold:
+def measure(name: str, records: list[Document], nlp: Language) -> Gold:
     by_record, count = [], 0
     for record in records:
         tokens = _model_tokens(record, nlp)
@@ -70,7 +70,7 @@ def quote(text: str) -> str:
     return repr(text if len(text) <= 60 else f"{text[:35]} ... {text[-20:]}")
 
 
-def _model_tokens(record: Record, nlp: Language) -> list[tuple[int, int]]:
+def _model_tokens(record: Document, nlp: Language) -> list[tuple[int, int]]:
     doc = record.doc
     if doc is None or not doc.has_unknown_spaces:
         return token_ranges(record, nlp)

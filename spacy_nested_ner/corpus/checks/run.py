@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from ...data.document import Record
-from ..docs import blank_pipeline
+from ...data.document import Document
+from ..converting import blank_pipeline
 from ..options import Options
 from ..reading import read_records
 from ..report import Report, list_places
@@ -49,7 +49,7 @@ def check(
     yield "\n".join(best_recall(gold, parts[0]) for gold in parts)
 
 
-def _part(records: list[Record], part: str) -> list[Record]:
+def _part(records: list[Document], part: str) -> list[Document]:
     """As in `prepare`, records of no part are training data."""
     return [record for record in records if (record.part or "train") == part]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from spacy.tokenizer import Tokenizer
 from spacy.util import compile_infix_regex
 
-from ..docs import blank_pipeline
+from ..converting import blank_pipeline
 from .gold import Gold, measure
 
 MAX_RULES = 8

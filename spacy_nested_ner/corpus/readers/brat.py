@@ -2,7 +2,7 @@
 
 import re
 
-from ...data.document import Mention, Record
+from ...data.document import Document, Mention
 from ..offsets import to_code_points
 from ..options import Options
 from ..report import Report
@@ -16,7 +16,7 @@ _ENTITY_ID = re.compile(r"T(\d\S*(\s|$)|\S*\t|$)")
 _OTHER = re.compile(r"([REAMN#]\d\S*|[REAMN#]\S*(?=\t)|\*)\s")
 
 
-def read(source: Source, options: Options, report: Report) -> list[Record]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
     if source.companion is None:
         raise source.at().error(
             f"its text, {source.path.with_suffix('.txt').name}, is missing. "
@@ -32,7 +32,7 @@ def read(source: Source, options: Options, report: Report) -> list[Record]:
         elif _OTHER.match(line):
             known = True
         elif line and mentions and _continues(mentions[-1], line):
-            mentions[-1].surface = f"{mentions[-1].surface} {line}"
+            mentions[-1].text = f"{mentions[-1].text} {line}"
         elif line:
             stray.append(source.at(number))
     if stray and not (mentions or known):
@@ -41,7 +41,7 @@ def read(source: Source, options: Options, report: Report) -> list[Record]:
         report.notes["lines that are not brat annotations were left out"] += stray
     if mentions:
         _check_whole(source, mentions, text)
-    record = Record(source.path.stem, text, mentions, source.at())
+    record = Document(source.path.stem, text, mentions, source.at())
     record.annotator = str(source.path.parent)
     to_code_points([record], options, report)
     for mention in mentions:
@@ -62,35 +62,27 @@ def _mention(source: Source, number: int, line: str) -> Mention:
         )
     label, offsets, surface = match.groups()
     numbers = [int(digits) for digits in re.findall(r"\d+", offsets)]
-    pieces = list(zip(numbers[::2], numbers[1::2], strict=True))
-    return Mention(
-        numbers[0],
-        numbers[-1],
-        label,
-        source.at(number),
-        surface=surface or None,
-        fragments=pieces if len(pieces) > 1 else (),
-    )
+    fragments = tuple(zip(numbers[::2], numbers[1::2], strict=True))
+    return Mention(fragments, label, text=surface or None, place=source.at(number))
 
 
 def _missing_characters(mention: Mention) -> int:
-    pieces = mention.fragments or [(mention.start, mention.end)]
-    return sum(end - start for start, end in pieces) - len(mention.surface or "")
+    return sum(end - start for start, end in mention.fragments) - len(mention.text or "")
 
 
 def _continues(mention: Mention, line: str) -> bool:
     """Some tools write a line break inside a mention as it is."""
-    return mention.surface is not None and _missing_characters(mention) >= len(line)
+    return mention.text is not None and _missing_characters(mention) >= len(line)
 
 
 def _check_whole(source: Source, mentions: list[Mention], text: str) -> None:
     last = mentions[-1]
     if source.text.endswith(("\n", "\r")) or last.place != source.at_offset(len(source.text)):
         return
-    if last.surface is None:
-        cut = len(mentions) == 1 or mentions[0].surface is not None
+    if last.text is None:
+        cut = len(mentions) == 1 or mentions[0].text is not None
     else:
         covered = text[last.start : last.end].strip()
-        cut = covered.startswith(last.surface.strip()) and covered != last.surface.strip()
+        cut = covered.startswith(last.text.strip()) and covered != last.text.strip()
     if cut:
         raise last.place.error("the file is cut off in this line. Copy or export it again.")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from ...data.document import Mention, Place, Record
+from ...data.document import Document, Mention, Place
 from ..options import Options
 from ..report import Report
 from ..source import Source
@@ -29,7 +29,7 @@ def matches(source: Source) -> bool:
     return find_layout(source) is not None
 
 
-def read(source: Source, options: Options, report: Report) -> list[Record]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
     layout = find_layout(source)
     if layout is None:
         raise source.at(1).error("no column holds tags such as O and B-ORG.")

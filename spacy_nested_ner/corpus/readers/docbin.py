@@ -1,45 +1,45 @@
 """spaCy's own DocBin files, with gold in any span group or in doc.ents."""
 
 import zlib
+from itertools import chain
 from typing import Any
 
-from ...data.document import SPANS_KEY, Mention, Record
+from ...data.document import ENTS_KEY, ID_KEY, INCORRECT_KEY, SPANS_KEY, UNANNOTATED_KEY, Document
 from .. import limits
 from ..options import Options
 from ..report import Report
 from ..source import Source
 
-ENTS = "ents"
 # The component reads these groups as hints about the gold. They are carried over as they are.
-_NOT_GOLD = ("unannotated", "incorrect")
+_NOT_GOLD = (UNANNOTATED_KEY, INCORRECT_KEY)
 
 
-def read(source: Source, options: Options, report: Report) -> list[Record]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
+    from ...data.docs import from_doc, mentions_under, spans_under
+
     docs = _load(source)
-    layers = [{ENTS: doc.ents} if doc.has_annotation("ENT_IOB") else {} for doc in docs]
-    layers = [{**ents, **doc.spans} for doc, ents in zip(docs, layers, strict=True)]
-    filled = dict.fromkeys(key for groups in layers for key, spans in groups.items() if len(spans))
-    gold = [key for key in filled if key not in _NOT_GOLD]
-    order = sorted(gold, key=lambda key: (key != SPANS_KEY, key == ENTS)) or [SPANS_KEY]
+    filled = (key for doc in docs for key in (ENTS_KEY, *doc.spans) if spans_under(key, doc))
+    gold = [key for key in dict.fromkeys(filled) if key not in _NOT_GOLD]
+    order = sorted(gold, key=lambda key: (key != SPANS_KEY, key == ENTS_KEY)) or [SPANS_KEY]
     if not options.layer and order[0] != SPANS_KEY:
-        origin = "doc.ents" if order[0] == ENTS else f"doc.spans[{order[0]!r}]"
+        origin = "doc.ents" if order[0] == ENTS_KEY else f"doc.spans[{order[0]!r}]"
         report.notes[f"gold taken from {origin} (see --layer)"].append(source.at())
     wanted = order if options.layer == "all" else [options.layer or order[0]]
-    records = []
-    for number, (doc, groups) in enumerate(zip(docs, layers, strict=True), 1):
-        id = doc.user_data.get("id")
+    documents = []
+    for number, doc in enumerate(docs, 1):
+        id = doc.user_data.get(ID_KEY)
         place = source.at(detail=f"document {number}" + ("" if id is None else f" ({id})"))
-        mentions = [
-            Mention(span.start_char, span.end_char, span.label_, place, layer=key)
-            for key in order
-            for span in groups.get(key, ())
-        ]
-        id = f"{source.path.stem}:{number}" if id is None else str(id)
-        annotated = any(key in groups for key in wanted)
-        records.append(
-            Record(id, doc.text, mentions, place, layers=order, annotated=annotated, doc=doc)
-        )
-    return records
+        document = from_doc(doc, order[0], place=place)
+        document.id = f"{source.path.stem}:{number}" if id is None else str(id)
+        document.annotated = any(spans_under(key, doc) is not None for key in wanted)
+        document.layers = order
+        others = [mentions_under(key, doc, document.text, place) for key in order[1:]]
+        for key, mentions in zip(order, [document.mentions, *others], strict=True):
+            for mention in mentions:
+                mention.layer = key
+        document.mentions += chain.from_iterable(others)
+        documents.append(document)
+    return documents
 
 
 def _load(source: Source) -> list[Any]:

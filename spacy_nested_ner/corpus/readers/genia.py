@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from xml.parsers import expat
 
-from ...data.document import Mention, Record
+from ...data.document import Document, Mention
 from .. import limits
 from ..options import Options
 from ..report import Report
@@ -19,7 +19,7 @@ def matches(source: Source) -> bool:
     return source.text.lstrip().startswith("<") and bool(re.search("<sentence[ >]", source.text))
 
 
-def read(source: Source, options: Options, report: Report) -> list[Record]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
     articles = _Parser(source).parse()
     sentences = [sentence for article in articles for sentence in article]
     if len(sentences) != sum(STANDARD_SPLIT.values()):
@@ -31,17 +31,16 @@ def read(source: Source, options: Options, report: Report) -> list[Record]:
     return sentences
 
 
-def _join(sentences: list[Record]) -> Record:
+def _join(sentences: list[Document]) -> Document:
     mentions, starts, offset = [], [], 0
     for sentence in sentences:
         starts.append(offset)
         for mention in sentence.mentions:
-            mention.start += offset
-            mention.end += offset
+            mention.fragments = ((mention.start + offset, mention.end + offset),)
             mentions.append(mention)
         offset += len(sentence.text) + 1
     text = " ".join(sentence.text for sentence in sentences)
-    return Record(sentences[0].id, text, mentions, sentences[0].place, sentence_starts=starts)
+    return Document(sentences[0].id, text, mentions, sentences[0].place, sentence_starts=starts)
 
 
 class _Parser:
@@ -49,11 +48,11 @@ class _Parser:
 
     def __init__(self, source: Source) -> None:
         self.source = source
-        self.articles: dict[int, list[Record]] = defaultdict(list)
+        self.articles: dict[int, list[Document]] = defaultdict(list)
         self.article = 0
         self.article_id = ""
-        self.open: list[Record | Mention | str] = []
-        self.sentence: Record | None = None
+        self.open: list[Document | Mention | str] = []
+        self.sentence: Document | None = None
         self.pieces: list[str] = []
         self.length = 0
         self.expat = expat.ParserCreate("utf-8")
@@ -65,7 +64,7 @@ class _Parser:
         self.xml = source.text.lstrip()
         self.lines_before = source.text.count("\n", 0, len(source.text) - len(self.xml))
 
-    def parse(self) -> list[list[Record]]:
+    def parse(self) -> list[list[Document]]:
         try:
             self.expat.Parse(self.xml.encode("utf-8"), True)
         except expat.ExpatError as error:
@@ -88,19 +87,21 @@ class _Parser:
         place = self.source.at(self.line)
         if len(self.open) >= limits.NESTING:
             raise place.error(f"elements nest deeper than the limit of {limits.NESTING}.")
-        element: Record | Mention | str = name
+        element: Document | Mention | str = name
         if name == "article":
             self.article += 1
             self.article_id = ""
         elif name == "sentence" and self.sentence is None:
             id = self.article_id.strip().removeprefix("MEDLINE:")
             id = id or f"{self.source.path.stem}:{self.article}"
-            element = self.sentence = Record(id, "", [], place, sentence_starts=[0])
+            element = self.sentence = Document(id, "", [], place, sentence_starts=[0])
             self.pieces, self.length = [], 0
         # A cons without sem is a piece of a coordination, whose whole is the mention.
         elif name == "cons" and self.sentence and (sem := attributes.get("sem")):
             known = _TYPE.search(sem)
-            element = Mention(self.length, self.length, known[1] if known else sem, place)
+            element = Mention.continuous(
+                self.length, self.length, known[1] if known else sem, place=place
+            )
             if not known and "G#" in sem:
                 element.dropped = "not one of GENIA's five standard types"
             self.sentence.mentions.append(element)
@@ -116,8 +117,8 @@ class _Parser:
     def end(self, name: str) -> None:
         element = self.open.pop()
         if isinstance(element, Mention):
-            element.end = self.length
-        elif isinstance(element, Record):
+            element.fragments = ((element.start, self.length),)
+        elif isinstance(element, Document):
             element.text = "".join(self.pieces)
             self.articles[self.article].append(element)
             self.sentence = None

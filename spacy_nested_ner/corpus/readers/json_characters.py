@@ -5,7 +5,7 @@ from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Any
 
-from ...data.document import Mention, Record
+from ...data.document import Document, Mention
 from ..offsets import to_code_points
 from ..options import Options
 from ..report import Report
@@ -30,7 +30,7 @@ def name_of(value: Any) -> str | None:
     return "JSON by character" if "spans" in fields or "ents" in layers else "doccano"
 
 
-def read(items: list[Item], options: Options, report: Report) -> list[Record]:
+def read(items: list[Item], options: Options, report: Report) -> list[Document]:
     records = [record for item in items for record in _records(item, report)]
     is_doccano = any(name_of(item.value) == "doccano" for item in items)
     return to_code_points(records, options, report, graphemes=is_doccano)
@@ -57,7 +57,7 @@ def _layers(fields: dict[str, Any]) -> dict[str, list[Any]]:
     }
 
 
-def _records(item: Item, report: Report) -> list[Record]:
+def _records(item: Item, report: Report) -> list[Document]:
     fields = _fields(item.value)
     text = first_of(fields, _TEXTS, str)
     if text is None:
@@ -72,7 +72,7 @@ def _records(item: Item, report: Report) -> list[Record]:
         for value in values:
             user = first_of(value, ("user",), (str, int))
             for mention in read_mentions(value, item.place, layer):
-                mention.surface = mention.surface or _from_tokens(value, fields.get("tokens"))
+                mention.text = mention.text or _from_tokens(value, fields.get("tokens"))
                 if first_of(value, ("answer",)) in ("reject", "ignore"):
                     mention.dropped = "the span was rejected"
                 by_user[annotator if user is None else user].append(mention)
@@ -83,7 +83,7 @@ def _records(item: Item, report: Report) -> list[Record]:
         ].append(item.place)
     records = []
     for user, mentions in (by_user or {annotator: []}).items():
-        record = Record(item.id, text, mentions, item.place, layers=list(layers))
+        record = Document(item.id, text, mentions, item.place, layers=list(layers))
         record.annotator = None if user is None else str(user)
         if answer != "accept":
             record.rejected = f"answer is {answer[:20]}"

@@ -1,6 +1,6 @@
 """Tell the JSON formats apart by their records."""
 
-from ...data.document import Record
+from ...data.document import Document
 from ..options import Options
 from ..report import Report
 from ..source import Source
@@ -15,7 +15,7 @@ def matches(source: Source) -> bool:
     return source.suffix in SUFFIXES or start.startswith(('{"', "[{", "[[", '["'))
 
 
-def read(source: Source, options: Options, report: Report) -> tuple[str, list[Record]]:
+def read(source: Source, options: Options, report: Report) -> tuple[str, list[Document]]:
     """The format's name and the records, which are none if this JSON holds no annotations."""
     items = read_items(source)
     for reader in label_studio, json_tokens, json_characters:

@@ -3,7 +3,7 @@
 from itertools import accumulate
 from typing import Any
 
-from ...data.document import Mention, Place, Record
+from ...data.document import Document, Mention, Place
 from ..options import Options
 from ..report import Report
 from ..tokens import make_half_open, record_from_tokens
@@ -38,7 +38,7 @@ def counts_characters(items: list[Item]) -> bool:
     return sum(end > length for end, length in ends) * 10 > len(ends)
 
 
-def read(items: list[Item], options: Options, report: Report) -> list[Record]:
+def read(items: list[Item], options: Options, report: Report) -> list[Document]:
     decoder = TagDecoder()
     parsed = [_parse(item, decoder) for item in items]
     decoder.finish()
@@ -102,7 +102,7 @@ def _from_indices(value: dict[str, Any], place: Place) -> Mention:
         start = runs.pop()[0] if runs and runs[-1][1] == index else index
         runs.append((start, index + 1))
     mention = read_mentions({**value, "start": runs[0][0], "end": runs[-1][1]}, place)[0]
-    mention.fragments = runs if len(runs) > 1 else ()
+    mention.fragments = tuple(runs)
     return mention
 
 

@@ -69,8 +69,8 @@ def read_mentions(value: Any, place: Place, layer: str = "") -> list[Mention]:
             f"{json.dumps(value)[:80]} is not a mention. "
             "One needs whole numbers for its start and end, and a label."
         )
-    surface = first_of(value, ("text",), str) or None
-    return [Mention(start, end, str(x), place, surface=surface, layer=layer) for x in labels]
+    text = first_of(value, ("text",), str) or None
+    return [Mention(((start, end),), str(x), text=text, place=place, layer=layer) for x in labels]
 
 
 def _offset(value: Any) -> int | None:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...data.document import Mention, Place, Record
+from ...data.document import Document, Mention, Place
 from ..offsets import to_code_points
 from ..options import Options
 from ..report import Report
@@ -20,7 +20,7 @@ class Version(NamedTuple):
     """One annotator's work on one task, before it is known which field is the text."""
 
     data: dict[str, Any]
-    record: Record
+    record: Document
     target: Any = None  # the name of the text in the labelling interface
 
 
@@ -36,7 +36,7 @@ def name_of(value: Any) -> str | None:
     return None
 
 
-def read(items: list[Item], options: Options, report: Report) -> list[Record]:
+def read(items: list[Item], options: Options, report: Report) -> list[Document]:
     versions: list[Version] = []
     for item in items:
         if not isinstance(item.value, dict):
@@ -69,7 +69,7 @@ def _full(item: Item) -> Iterator[Version]:
     id = str(task.get("id", item.id))
     annotations = _objects(first_of(task, ("annotations", "completions")), item.place)
     if not annotations:
-        yield Version(task["data"], Record(id, "", [], item.place, skipped="not annotated"))
+        yield Version(task["data"], Document(id, "", [], item.place, skipped="not annotated"))
     for number, annotation in enumerate(annotations, 1):
         results = _objects(annotation.get("result"), item.place)
         spans = [result for result in results if _is_span(result.get("value"))]
@@ -78,7 +78,7 @@ def _full(item: Item) -> Iterator[Version]:
             for span in spans
             for mention in _mentions(span["value"], item.place, str(span.get("from_name", "")))
         ]
-        record = Record(id, "", mentions, item.place)
+        record = Document(id, "", mentions, item.place)
         record.annotator = _user(annotation.get("completed_by")) or f"#{number}"
         record.curated = bool(annotation.get("ground_truth"))
         if annotation.get("was_cancelled") or annotation.get("skipped"):
@@ -93,7 +93,7 @@ def _min(item: Item) -> Version:
         for span in spans
         for mention in _mentions(span, item.place, layer)
     ]
-    record = Record(item.id, "", mentions, item.place)
+    record = Document(item.id, "", mentions, item.place)
     record.annotator = _user(item.value.get("annotator"))
     if not mentions and item.value.get("annotation_id") in (None, ""):
         record.skipped = "not annotated"
@@ -113,7 +113,9 @@ def _is_span(value: Any) -> bool:
 
 def _mentions(value: dict[str, Any], place: Place, layer: str) -> list[Mention]:
     if "startOffset" in value or first_of(value, _OTHER_REGIONS) is not None:
-        return [Mention(0, 0, "", place, layer=layer, dropped="not a span of plain text")]
+        return [
+            Mention(((0, 0),), "", place=place, layer=layer, dropped="not a span of plain text")
+        ]
     if "labels" not in value:
         paths = [path for path in value["taxonomy"] if isinstance(path, list) and path]
         value = {**value, "labels": [path[-1] for path in paths]}
@@ -127,8 +129,8 @@ def _text_field(version: Version) -> str:
         text = version.data[field]
         mentions = version.record.mentions[:100]
         return (
-            sum(text[mention.start : mention.end] == mention.surface for mention in mentions),
-            sum(mention.surface in text for mention in mentions if mention.surface),
+            sum(text[mention.start : mention.end] == mention.text for mention in mentions),
+            sum(mention.text in text for mention in mentions if mention.text),
             field == version.target,
             field == "text",
             len(text),

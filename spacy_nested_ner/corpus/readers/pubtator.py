@@ -2,7 +2,7 @@
 
 import re
 
-from ...data.document import Mention, Place, Record
+from ...data.document import Document, Mention, Place
 from ..offsets import to_code_points
 from ..options import Options
 from ..report import Report
@@ -19,8 +19,8 @@ def matches(source: Source) -> bool:
     return bool(_TITLE.search(source.text, 0, 2000))
 
 
-def read(source: Source, options: Options, report: Report) -> list[Record]:
-    records: list[Record] = []
+def read(source: Source, options: Options, report: Report) -> list[Document]:
+    records: list[Document] = []
     trimmed: list[str] = []  # each record's text without the blanks at its lines' ends
     last = ""
     for number, line in source.lines():
@@ -32,7 +32,7 @@ def read(source: Source, options: Options, report: Report) -> list[Record]:
         if not match:
             raise place.error(_CUT_OFF)
         if match.re is _PASSAGE and match[2].lower() == "t":
-            records.append(Record(match[1], match[3], [], place))
+            records.append(Document(match[1], match[3], [], place))
             trimmed.append(match[3].rstrip())
         elif not records or records[-1].id != match[1]:
             raise place.error(
@@ -56,7 +56,7 @@ def read(source: Source, options: Options, report: Report) -> list[Record]:
 
 
 def _count_fitting(text: str, mentions: list[Mention]) -> int:
-    return sum(text[mention.start : mention.end] == mention.surface for mention in mentions)
+    return sum(text[mention.start : mention.end] == mention.text for mention in mentions)
 
 
 def _mention(start: int, end: int, rest: str, place: Place) -> Mention:
@@ -69,10 +69,10 @@ def _mention(start: int, end: int, rest: str, place: Place) -> Mention:
         surface, label = " ".join(words[:count]), "".join(words[count : count + 1])
     if not label.strip():
         raise place.error(_CUT_OFF)
-    return Mention(start, end, label, place, surface=surface)
+    return Mention.continuous(start, end, label, text=surface, place=place)
 
 
-def _is_cut_off(last_line: str, records: list[Record]) -> bool:
+def _is_cut_off(last_line: str, records: list[Document]) -> bool:
     if _PASSAGE.fullmatch(last_line):
         return not last_line.rstrip().endswith((".", "?", "!", "|", ")", "]", '"'))
     labels = [mention.label for record in records for mention in record.mentions]

@@ -58,13 +58,13 @@ class TagDecoder:
                     mention = None
                     self.begins_after_gap += prefix == "B"
                 if mention is None or prefix in "BSU":
-                    mention = Mention(index, index, label, places[index - offset])
+                    mention = Mention(((index, index),), label, place=places[index - offset])
                     mention.adjusted = "" if prefix in "BSU" else _NO_BEGINNING
                     mentions.append(mention)
                     # In "b-org" the label's own letter case is lost.
                     if not (tag[0] + label).islower():
                         self.spellings[label.casefold()][label] += 1
-                mention.end = index + 1
+                mention.fragments = ((mention.start, index + 1),)
                 if prefix in "BIM":
                     running[level] = mention
         self.mentions += mentions

@@ -3,7 +3,7 @@
 import re
 from itertools import islice, pairwise
 
-from ...data.document import Mention, Place, Record
+from ...data.document import Document, Mention, Place
 from ..options import Options
 from ..report import Report
 from ..source import Source
@@ -18,7 +18,7 @@ def matches(source: Source) -> bool:
     return any(_is_mention_line(line) and not after for line, after in pairwise([*lines[1:], ""]))
 
 
-def read(source: Source, options: Options, report: Report) -> list[Record]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
     lines = [line.strip(" \t") for _, line in source.lines()] + [""] * 4
     sentences, uneven = [], []
     index = 0
@@ -81,10 +81,10 @@ def _mention(piece: str, place: Place) -> Mention:
             "The file is cut off, or the empty line before a sentence is missing."
         )
     numbers = [int(number) for number in match[1].split(",")]
-    pieces = list(zip(numbers[::2], numbers[1::2], strict=True))
+    pieces = tuple(zip(numbers[::2], numbers[1::2], strict=True))
     start, end = pieces[0]
     # In ACE's files a second range, inside the first, is the mention's head.
     is_whole = all(start <= first and last <= end for first, last in pieces)
     # GENIA's prefix goes, so that its labels are those that its XML gives.
     label = match[2].removeprefix("G#")
-    return Mention(start, end, label, place, fragments=() if is_whole else pieces)
+    return Mention(pieces[:1] if is_whole else pieces, label, place=place)

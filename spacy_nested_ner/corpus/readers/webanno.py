@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from ...data.document import Mention, Record
+from ...data.document import Document, Mention
 from ..options import Options
 from ..report import Report
 from ..source import Source
@@ -27,7 +27,7 @@ def matches(source: Source) -> bool:
     return source.text.lstrip()[:19].lower() == "#format=webanno tsv"
 
 
-def read(source: Source, options: Options, report: Report) -> list[Record]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
     layers, width = _header(source)
     record, rows = read_text(source, width, report)
     layers.sort(key=lambda layer: layer.name in _TOKEN_LAYERS)
@@ -97,10 +97,12 @@ def _mentions(rows: list[Row], column: int, layer: str, report: Report) -> list[
         for index, (label, number) in enumerate(_values(row.cells[column])):
             key = number or (row.place, index)
             if (mention := mentions.get(key)) is None:
-                mentions[key] = Mention(row.start, row.end, label, row.place, layer=layer)
+                mentions[key] = Mention(
+                    ((row.start, row.end),), label, place=row.place, layer=layer
+                )
                 continue
             if mention.start <= row.start and row.end <= mention.end:
                 note = "spans listed on both a token and its sub-token cover the whole token"
                 report.notes[note].append(row.place)
-            mention.start, mention.end = min(mention.start, row.start), max(mention.end, row.end)
+            mention.fragments = ((min(mention.start, row.start), max(mention.end, row.end)),)
     return list(mentions.values())

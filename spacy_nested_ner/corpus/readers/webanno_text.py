@@ -6,7 +6,7 @@ Each token is looked up in its sentence, so the unit of the offsets matters only
 import re
 from typing import NamedTuple
 
-from ...data.document import Place, Record
+from ...data.document import Document, Place
 from .. import limits
 from ..report import Report
 from ..source import Source
@@ -28,7 +28,7 @@ def unescape(text: str) -> str:
     return _ESCAPE.sub(lambda match: _CONTROLS.get(match[1], match[1]), text)
 
 
-def read_text(source: Source, width: int, report: Report) -> tuple[Record, list[Row]]:
+def read_text(source: Source, width: int, report: Report) -> tuple[Document, list[Row]]:
     builder = _Builder(width)
     for number, line in source.lines():
         place, line = source.at(number), line.lstrip()
@@ -45,7 +45,7 @@ def read_text(source: Source, width: int, report: Report) -> tuple[Record, list[
         raise end.error("the file is cut off before its last token. Export it again.")
     report.units[builder.unit].append(source.at())
     text = "".join([*builder.pieces, builder.sentence[: builder.found]])
-    record = Record(source.path.stem, text, [], source.at(), builder.tokens)
+    record = Document(source.path.stem, text, [], source.at(), builder.tokens)
     record.sentence_starts = builder.sentence_starts
     return record, builder.rows
 

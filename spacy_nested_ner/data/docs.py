@@ -1,0 +1,184 @@
+"""The one way from a Document to a spaCy Doc whose tokens fit every mention, and back."""
+
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+from spacy.attrs import IDX, LENGTH
+from spacy.language import Language
+from spacy.tokens import Doc, Span, SpanGroup
+
+from .document import (
+    ENTS_KEY,
+    ID_KEY,
+    INCORRECT_KEY,
+    NOWHERE,
+    SPANS_KEY,
+    UNANNOTATED_KEY,
+    Document,
+    Mention,
+    Place,
+)
+from .nesting import Extent
+
+
+def to_doc(
+    document: Document, nlp: Language, on_split: Callable[[Mention], None] | None = None
+) -> Doc:
+    """A Doc with the mentions in spans["sc"] and the id in user_data["id"].
+
+    `on_split` is told of each mention that starts or ends inside a token, which is then split.
+    """
+    if document.doc is None:
+        doc = _build(document, nlp, on_split)
+    else:  # it may have been read with an empty vocabulary, whose words have no attributes
+        doc = Doc(nlp.vocab).from_dict(document.doc.to_dict())
+    doc.user_data.setdefault(ID_KEY, document.id)
+    if document.annotated:
+        doc.spans[SPANS_KEY] = _to_group(doc, SPANS_KEY, document.mentions)
+    else:
+        doc.spans.pop(SPANS_KEY, None)
+    for key, hints in (UNANNOTATED_KEY, document.unannotated), (INCORRECT_KEY, document.incorrect):
+        if hints and key not in doc.spans:
+            doc.spans[key] = _to_group(doc, key, hints)
+    return doc
+
+
+def from_doc(
+    doc: Doc,
+    spans_key: str = SPANS_KEY,
+    unannotated_key: str | None = UNANNOTATED_KEY,
+    incorrect_key: str | None = INCORRECT_KEY,
+    *,
+    place: Place = NOWHERE,
+) -> Document:
+    """The mentions keep the order of their group. A Doc without that group is not annotated."""
+    text = doc.text
+    ranges = ((start, start + length) for start, length in doc.to_array([IDX, LENGTH]).tolist())
+    given_id = doc.user_data.get(ID_KEY)
+    return Document(
+        "" if given_id is None else str(given_id),
+        text,
+        mentions_under(spans_key, doc, text, place),
+        place,
+        tokens=[(start, end) for start, end in ranges if not text[start:end].isspace()],
+        annotated=spans_under(spans_key, doc) is not None,
+        unannotated=mentions_under(unannotated_key, doc, text, place),
+        incorrect=mentions_under(incorrect_key, doc, text, place),
+        doc=doc,
+    )
+
+
+def spans_under(key: str | None, doc: Doc) -> Any:
+    """The span group, or doc.ents for "ents". None if nothing has set it."""
+    if key in doc.spans:
+        return doc.spans[key]
+    return doc.ents if key == ENTS_KEY and doc.has_annotation("ENT_IOB") else None
+
+
+def mentions_under(key: str | None, doc: Doc, text: str, place: Place = NOWHERE) -> list[Mention]:
+    """`text` is the Doc's, which spaCy would put together again at each use."""
+    spans = spans_under(key, doc)
+    if not spans:
+        return []
+    given = spans.attrs.get("scores", ()) if isinstance(spans, SpanGroup) else ()
+    # After a later component adds or removes spans, the scores no longer say whose they are.
+    scores = list(map(float, given)) if len(given) == len(spans) else [None] * len(spans)
+    mentions = []
+    for span, score in zip(spans, scores, strict=True):
+        start, end = span.start_char, span.end_char
+        mentions.append(Mention(((start, end),), span.label_, score, text[start:end], place))
+    return mentions
+
+
+def _to_group(doc: Doc, key: str, mentions: list[Mention]) -> SpanGroup:
+    starts = doc.to_array(IDX).tolist() if mentions else []
+    spans = []
+    for mention in mentions:
+        if not mention.is_continuous:
+            raise mention.place.error("a span cannot hold a mention that is in several fragments.")
+        start, end = mention.fragments[0]
+        first, stop = bisect_left(starts, start + 1) - 1, bisect_left(starts, end)
+        spans.append(Span(doc, first, stop, mention.label))
+    scores = [mention.score for mention in mentions]
+    attrs = {"scores": scores} if scores and None not in scores else {}
+    return SpanGroup(doc, name=key, spans=spans, attrs=attrs)
+
+
+def _build(document: Document, nlp: Language, on_split: Callable[[Mention], None] | None) -> Doc:
+    text = document.text
+    tokens = document.tokens
+    if tokens is None:
+        tokens = token_ranges(document, nlp)
+    token_edges = {edge for token in tokens for edge in token}
+    cuts = set(document.sentence_starts or ())
+    for mention in (*document.mentions, *document.unannotated, *document.incorrect):
+        for fragment in mention.fragments:
+            cuts.update(fragment)
+            if on_split and not token_edges.issuperset(fragment):
+                on_split(mention)
+    pieces = list(_cover(text, tokens, sorted(cuts - token_edges)))
+    starts = [start for start, _, _ in pieces]
+    sent_starts: list[bool | int | None] | None = None
+    if document.sentence_starts is not None:
+        firsts = {0, *(bisect_left(starts, start) for start in document.sentence_starts)}
+        sent_starts = [index in firsts for index in range(len(pieces))]
+    tags = None
+    if document.tags is not None:
+        tags = ["_SP" if token is None else document.tags[token] for _, _, token in pieces]
+    return Doc(
+        nlp.vocab,
+        words=[text[start:end] for start, end, _ in pieces],
+        spaces=[
+            end < after
+            for (_, end, _), after in zip(pieces, [*starts[1:], len(text)], strict=False)
+        ],
+        tags=tags,
+        sent_starts=sent_starts,
+    )
+
+
+def token_ranges(document: Document, nlp: Language) -> list[Extent]:
+    """The stock tokens. They are looked up, because some tokenizers change whitespace."""
+    doc = nlp.tokenizer(document.text)
+    tokens, position = [], 0
+    for word in (token.text.strip() for token in doc):
+        start = document.text.find(word, position)
+        if start < 0:
+            raise document.place.error(
+                f"the tokenizer of --lang {nlp.lang} changes the text at {word!r}. Use --lang xx."
+            )
+        position = start + len(word)
+        if word:
+            tokens.append((start, position))
+    return tokens
+
+
+def _cover(
+    text: str, tokens: Sequence[Extent], cuts: list[int]
+) -> Iterator[tuple[int, int, int | None]]:
+    """(start, end, index of the source token) for pieces that leave out only single spaces."""
+
+    def pieces() -> Iterator[tuple[int, int, int | None]]:
+        position = 0
+        for index, (start, end) in enumerate(tokens):
+            yield position, start, None
+            yield start, end, index
+            position = end
+        yield position, len(text), None
+
+    after_word = False
+    for first, last, token in pieces():
+        inner = cuts[bisect_left(cuts, first + 1) : bisect_left(cuts, last)] if cuts else []
+        for start, end in pairwise([first, *inner, last]):
+            if start < end and after_word and text[start] == " ":
+                start, after_word = start + 1, False
+            # A piece that is cut before a mention may end in the space between them.
+            stop = start + len(text[start:end].rstrip()) if token is not None else start
+            if start < stop:
+                yield start, stop, token
+                start, after_word = stop + (stop < end and text[stop] == " "), stop == end
+            if start < end:
+                yield start, end, None
+                after_word = False
