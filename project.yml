@@ -4,6 +4,8 @@ description: >
   variables it uses a small model-labelled sample. For your own annotations:
   `spacy project run train . --vars.data PATH --vars.lang xx`
 
+# Write paths with forward slashes, on Windows too. spaCy's project runner cannot pass on a
+# backslash, a dollar sign or a double quote in a variable.
 vars:
   # Annotations: a file, folder or archive in any format that `nested-ner convert` reads.
   data: "assets/sample"
@@ -32,6 +34,7 @@ vars:
   # Config settings, as in "training.dropout=0.2 components.nested_ner.threshold=0.5".
   overrides: ""
   # The wheel is packages/LANG_NAME-VERSION/dist/*.whl, and loads as LANG_NAME.
+  # Give the version three parts: --vars.version 1.10 is read as the number 1.1.
   name: "nested_ner"
   version: "0.0.0"
 
@@ -124,5 +127,5 @@ commands:
   - name: "package"
     help: "Build a wheel of the pipeline in packages/"
     script:
-      - 'python -m spacy package training/model-best packages --name "${vars.name}" --version "${vars.version}" --build wheel --force'
+      - 'python -m spacy_nested_ner package training/model-best packages --name "${vars.name}" --version "${vars.version}"'
     deps: ["training/model-best"]

@@ -3,12 +3,15 @@
 import importlib
 import io
 import pkgutil
+import re
 import sys
 
 import typer
 
 from .._compat import quick_msgpack
 from ..errors import NestedNERError
+
+_IS_WINDOWS = sys.platform == "win32"
 
 
 def build_app(wanted: str = "") -> typer.Typer:
@@ -24,6 +27,8 @@ def build_app(wanted: str = "") -> typer.Typer:
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # reports quote text that a console may lack
         sys.stdout.reconfigure(errors="backslashreplace")
+    if _IS_WINDOWS:  # there `spacy project run` passes on the quotes of project.yml's arguments
+        sys.argv[1:] = [re.sub(r'^"([^"]*)"$', r"\1", argument) for argument in sys.argv[1:]]
     try:
         with quick_msgpack():
             build_app(*sys.argv[1:2])(prog_name="nested-ner")
