@@ -13,7 +13,8 @@ import spacy
 from spacy.tokens import DocBin
 from spacy.vocab import Vocab
 
-from spacy_nested_ner.model import chart, matcher
+from spacy_nested_ner.model import chart
+from spacy_nested_ner.model import head as matcher
 from spacy_nested_ner.model.fast import bilstm, filtered_head
 from spacy_nested_ner.pipeline.component import NestedNER
 
@@ -84,7 +85,7 @@ def main(model: str, data: str) -> None:
     for stage, own in seconds.items():
         print(f"| {stage} | {own / total:.0%} |")
     for layer in nlp.get_pipe("nested_ner").model.layers:
-        count_products(layer.shims[0].fast)
+        count_products(layer.shim.fast)
     sum(map(len, nlp.pipe(texts)))
     rate, peak = Counted.operations / total, blas_rate()
     print(f"{Counted.operations / n_words / 1e6:.2f} MFLOP a word in matrix products.")

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from .corpus.converting import convert
     from .errors import NestedNERError, NestedNERWarning
-    from .pipeline.json_docs import doc_from_json, doc_to_json
+    from .pipeline.extensions import doc_from_json, doc_to_json
 
 __version__ = "0.1.0"
 __all__ = ["NestedNERError", "NestedNERWarning", "convert", "doc_from_json", "doc_to_json"]
@@ -15,8 +15,8 @@ _MODULES = {
     "NestedNERError": ".errors",
     "NestedNERWarning": ".errors",
     "convert": ".corpus.converting",
-    "doc_from_json": ".pipeline.json_docs",
-    "doc_to_json": ".pipeline.json_docs",
+    "doc_from_json": ".pipeline.extensions",
+    "doc_to_json": ".pipeline.extensions",
 }
 
 

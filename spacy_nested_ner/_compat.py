@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
 @contextmanager
@@ -22,3 +23,21 @@ def quick_msgpack() -> Iterator[None]:
     finally:
         for registry in slow:
             del registry.get_all
+
+
+def torch_modules(model: Any) -> Iterator[Any]:
+    """The torch modules inside other libraries' thinc layers. thinc 10 has no accessor for them."""
+    from thinc.api import PyTorchShim
+
+    shims = (shim for layer in model.walk() for shim in layer.shims)
+    return (shim._model for shim in shims if isinstance(shim, PyTorchShim))
+
+
+class Rehearsable:
+    """spaCy 3's resume_training copies a component's model to this attribute, if it has one."""
+
+    _rehearsal_model: Any = None
+
+    @property
+    def initial_model(self) -> Any:
+        return self._rehearsal_model

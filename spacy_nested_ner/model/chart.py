@@ -3,10 +3,9 @@
 Which spans need a score depends on the question, since training adds the gold to the candidates.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,8 +15,9 @@ from thinc.types import Floats2d
 
 from ..data.nesting import Extent
 from .arrays import Bools, Floats, Ints, ragged_range
-from .decoding import Candidates, Proposals, choose, propose
-from .gold import Gold, class_table
+from .decoding import Candidates, Proposals, ScoredSpan, choose, propose
+from .gold import Gold
+from .head import HeadLayer
 from .network.batch import Matches, WordBatch
 from .windows import cut_windows, pack_windows
 from .words import DocWords, join
@@ -25,16 +25,18 @@ from .words import DocWords, join
 _WORDS_AT_ONCE = 4096
 
 
-class Prediction(NamedTuple):
-    start: int  # tokens
-    end: int
-    label: int
-    probability: float
+def score_spans(
+    head: HeadLayer, inputs: tuple[list[Doc], list[Floats2d]], is_train: bool
+) -> tuple["Chart", Callable]:
+    """The forward function of every head."""
+    head.set_mode(is_train)
+    chart = Chart(head, *inputs)
+    return chart, chart.backprop
 
 
 class Chart:
-    def __init__(self, head: Any, docs: Sequence[Doc], vectors: Sequence[Floats2d]) -> None:
-        self._head, self._shim, self._arrays = head, head.shims[0], vectors
+    def __init__(self, head: HeadLayer, docs: Sequence[Doc], vectors: Sequence[Floats2d]) -> None:
+        self._head, self._shim, self._arrays = head, head.shim, vectors
         self._words = DocWords(docs)
 
     @cached_property
@@ -49,11 +51,11 @@ class Chart:
     # These two are read late, because the gold of this very batch can widen them.
     @cached_property
     def _classes(self) -> Bools:
-        return class_table(self._head.attrs["n_labels"], self._head.attrs["label_sets"])
+        return self._head.classes
 
     @cached_property
     def _reach(self) -> int:
-        return self._head.attrs["reach"](self._head)
+        return self._head.reach
 
     def loss(self, gold: Sequence[Gold]) -> torch.Tensor:
         """The loss against each Doc's gold, which counts words and not whitespace tokens."""
@@ -68,34 +70,31 @@ class Chart:
             loss.backward()
         return self._words.gradients(self._vectors, self._arrays, self._head)
 
-    def decode(
-        self, threshold: float | None, fixed: Sequence[Sequence[Extent]] = ()
-    ) -> list[list[Prediction]]:
-        """Each Doc's best tree, around and inside that Doc's `fixed` token spans."""
-        words = self._words
-        found: list[list[Prediction]] = [[] for _ in words.lengths]
+    def find(self, threshold: float | None, fixed: Sequence[Extent] = ()) -> list[ScoredSpan]:
+        """The best tree around and inside the `fixed` spans, counted in the batch's words."""
         scored = (part for part in self.scored_spans() if len(part.starts))
         parts = [propose(part, self._classes, threshold) for part in scored]
-        if not parts:
-            return found
-        proposals = parts[0]
         if len(parts) > 1:
-            proposals = Proposals(*map(np.concatenate, zip(*parts, strict=True)))
-        in_tokens = proposals._replace(
-            starts=words.tokens[proposals.starts], ends=words.tokens[proposals.ends - 1] + 1
-        )
-        edges = list(pairwise(words.token_edges.tolist()))
-        shifted = [
-            (first + start, first + end)
-            for spans, (first, _) in zip(fixed, edges, strict=False)
+            parts = [Proposals(*map(np.concatenate, zip(*parts, strict=True)))]
+        return choose(parts[0], fixed) if parts else []
+
+    def decode(
+        self, threshold: float | None, fixed: Sequence[Sequence[Extent]] = ()
+    ) -> list[list[ScoredSpan]]:
+        """The same for each Doc, counted in that Doc's tokens."""
+        tokens, edges = self._words.tokens, self._words.token_edges.tolist()
+        in_words = [
+            (int(tokens.searchsorted(first + start)), int(tokens.searchsorted(first + end)))
+            for spans, first in zip(fixed, edges, strict=False)
             for start, end in spans
         ]
+        found: list[list[ScoredSpan]] = [[] for _ in edges[1:]]
         doc = 0
-        for start, end, label, probability in choose(in_tokens, shifted):
-            while start >= edges[doc][1]:
+        for first_word, stop, label, probability in self.find(threshold, in_words):
+            start, end = tokens.item(first_word), tokens.item(stop - 1) + 1
+            while start >= edges[doc + 1]:
                 doc += 1
-            first = edges[doc][0]
-            found[doc].append(Prediction(start - first, end - first, label, probability))
+            found[doc].append((start - edges[doc], end - edges[doc], label, probability))
         return found
 
     def scored_spans(self) -> Iterator[Candidates]:
@@ -138,7 +137,7 @@ class Chart:
 
     def _matches(self, places: Ints, lengths: Ints) -> Matches | None:
         text_ends = lengths.cumsum().repeat(lengths)
-        return self._head.attrs["matcher"](self._words.keys[places], text_ends)
+        return self._head.matcher(self._words.keys[places], text_ends)
 
 
 def _starting_in(owned: Bools | None, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:

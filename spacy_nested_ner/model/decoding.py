@@ -9,6 +9,8 @@ from ..data.nesting import Extent
 from .arrays import Bools, Floats, Ints
 from .cky import best_tree, crosses_any
 
+ScoredSpan = tuple[int, int, int, float]  # start, end, label number, probability
+
 
 class Candidates(NamedTuple):
     starts: Ints
@@ -53,8 +55,8 @@ def propose(candidates: Candidates, classes: Bools, threshold: float | None) -> 
     )
 
 
-def choose(proposals: Proposals, fixed: Sequence[Extent] = ()) -> list[tuple[int, int, int, float]]:
-    """(start, end, label, probability) for the best tree around and inside the `fixed` spans."""
+def choose(proposals: Proposals, fixed: Sequence[Extent] = ()) -> list[ScoredSpan]:
+    """The best tree around and inside the `fixed` spans."""
     starts, ends, gains, labels, probabilities, may_nest = proposals
     if fixed:
         taken = set(fixed)

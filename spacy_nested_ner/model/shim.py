@@ -10,10 +10,11 @@ from typing import Any
 import safetensors.torch
 import srsly
 import torch
-from thinc.api import Optimizer, Shim, get_torch_default_device, torch2xp, xp2torch
+from thinc.api import Model, Optimizer, Shim, get_torch_default_device, torch2xp, xp2torch
 
-from ..errors import NestedNERError
+from ..errors import NestedNERError, check_at_least
 from .fast import fast_copy
+from .words import TrainingData
 
 FORMAT_VERSION = 1
 
@@ -23,22 +24,25 @@ class ModuleShim(Shim):
 
     def __init__(self, build: Callable[..., torch.nn.Module], learn_rate_scale: float) -> None:
         super().__init__(None)
+        check_at_least(0, learn_rate_scale=learn_rate_scale)
+        self._module: Any = None
+        self.sparse_optimizer: torch.optim.Optimizer | None = None
         self.sizes: dict[str, int] = {}
         self._build = build
         self._learn_rate_scale = learn_rate_scale
 
     @property
     def is_built(self) -> bool:
-        return self._model is not None
+        return self._module is not None
 
     @property
     def module(self) -> Any:
-        if self._model is None:
+        if self._module is None:
             raise NestedNERError(
                 "The nested_ner model has no weights yet. Load a trained pipeline, or call "
                 "nlp.initialize() with training examples."
             )
-        return self._model
+        return self._module
 
     @property
     def device(self) -> torch.device:
@@ -59,8 +63,10 @@ class ModuleShim(Shim):
     def build(self, **sizes: int) -> None:
         self.forget_fast()
         self.sizes = sizes
-        self._model = self._build(**sizes).to(get_torch_default_device()).eval()
-        self._optimizer = None
+        self._module = self._build(**sizes).to(get_torch_default_device()).eval()
+        # thinc's optimizer would step through a whole table for the few rows that were used.
+        sparse = [each.weight for each in self._module.modules() if getattr(each, "sparse", False)]
+        self.sparse_optimizer = torch.optim.SparseAdam(sparse) if sparse else None
         # A new id keeps an optimizer's records of the old weights away from the new ones.
         with Shim.global_id_lock:
             Shim.global_id += 1
@@ -77,24 +83,24 @@ class ModuleShim(Shim):
 
     def finish_update(self, optimizer: Optimizer) -> None:
         self.forget_fast()
-        sparse = []
+        # nlp.rehearse passes a plain function, which takes no scale.
+        scale: Any = (
+            {"lr_scale": self._learn_rate_scale} if isinstance(optimizer, Optimizer) else {}
+        )
         for key, weight in self._keyed_weights():
-            if weight.grad is None:
-                continue
-            if weight.grad.is_sparse:
-                sparse.append(weight)
+            if weight.grad is None or weight.grad.is_sparse:
                 continue
             values, gradient = torch2xp(weight.data), torch2xp(weight.grad.contiguous())
-            values, _ = optimizer(key, values, gradient, lr_scale=self._learn_rate_scale)  # type: ignore[arg-type]
+            values, _ = optimizer(key, values, gradient, **scale)  # type: ignore[arg-type]
             # Assigning instead would chain each step's views to the last, and memory would grow.
             weight.data.copy_(xp2torch(values))
             weight.grad = None
-        if sparse:
-            # thinc's optimizer would step through a whole table for the few rows that were used.
-            self._optimizer = self._optimizer or torch.optim.SparseAdam(sparse)
-            self._optimizer.param_groups[0]["lr"] = optimizer.learn_rate * self._learn_rate_scale
-            self._optimizer.step()
-            self._optimizer.zero_grad()
+        if self.sparse_optimizer:
+            self.sparse_optimizer.param_groups[0]["lr"] = (
+                optimizer.learn_rate * self._learn_rate_scale
+            )
+            self.sparse_optimizer.step()
+            self.sparse_optimizer.zero_grad()
 
     @contextmanager
     def use_params(self, params: dict) -> Iterator[None]:
@@ -112,10 +118,11 @@ class ModuleShim(Shim):
     def to_device(self, device_type: str, device_id: int) -> None:
         self.forget_fast()
         if self.is_built:
-            self._model.to("cpu" if device_type == "cpu" else f"cuda:{device_id}")
+            gpu = "mps" if torch.backends.mps.is_available() else f"cuda:{device_id}"
+            self._module.to("cpu" if device_type == "cpu" else gpu)
 
     def to_bytes(self) -> bytes:
-        state = self._model.state_dict() if self.is_built else {}
+        state = self._module.state_dict() if self.is_built else {}
         # Copies, because safetensors refuses views, such as a GPU's flattened LSTM weights.
         weights = safetensors.torch.save({name: w.cpu().clone() for name, w in state.items()})
         saved = {"version": FORMAT_VERSION, "sizes": self.sizes, "weights": weights}
@@ -136,13 +143,28 @@ class ModuleShim(Shim):
         if saved["sizes"]:
             with torch.random.fork_rng(devices=[]):  # loading leaves the caller's seed alone
                 self.build(**saved["sizes"])
-            self._model.load_state_dict(safetensors.torch.load(saved["weights"]))
+            self._module.load_state_dict(safetensors.torch.load(saved["weights"]))
         return self
 
     def _keyed_weights(self) -> Iterator[tuple[tuple[int, str], torch.nn.Parameter]]:
         # With the shape in its key, a layer that grows starts afresh in the optimizer.
-        for name, weight in self._model.named_parameters() if self.is_built else ():
+        for name, weight in self._module.named_parameters() if self.is_built else ():
             yield (self.id, f"{name}{tuple(weight.shape)}"), weight
+
+
+class TorchLayer(Model):
+    """A thinc layer around one torch module."""
+
+    def __init__(self, name: str, forward: Callable, shim: ModuleShim, **parts: Any) -> None:
+        super().__init__(name, forward, shims=[shim], attrs={"dropout_rate": 0.0}, **parts)
+        self.shim = shim
+
+    def prepare(self, data: TrainingData) -> None:
+        """Size the module from the training data, and give it fresh weights."""
+        raise NotImplementedError
+
+    def set_mode(self, is_train: bool) -> None:
+        self.shim.set_mode(is_train, self.attrs["dropout_rate"])  # as set_dropout_rate left it
 
 
 def _checksum(sizes: dict[str, int], weights: bytes) -> str:

@@ -15,14 +15,15 @@ from thinc.types import Floats2d
 from ..lexicon import Lexicon
 from .arrays import Floats, Ints
 
+Tok2Vec = Model[list[Doc], list[Floats2d]]
+
 
 class TrainingData(NamedTuple):
-    """What the component hands to each layer's "prepare" attr before initialising it."""
+    """What the layers are sized from."""
 
     docs: Sequence[Doc]
     sample: list[Doc]  # a few short ones, none of them empty
     lexicon: Lexicon
-    n_labels: int
 
 
 class DocWords:
@@ -68,7 +69,7 @@ def word_keys(words: Sequence[str]) -> Ints:
     return np.array([get_string_id(word) for word in words], dtype=np.uint64).view(np.int64)
 
 
-def sample_width(encoder: Model, docs: Sequence[Doc] | None) -> int:
+def sample_width(encoder: Model, docs: list[Doc]) -> int:
     """Initialise an encoder and measure it. A listener does not always know its own width."""
     encoder.initialize(X=docs)
-    return encoder.predict(docs)[0].shape[1] if docs else encoder.get_dim("nO")
+    return encoder.predict(docs)[0].shape[1]

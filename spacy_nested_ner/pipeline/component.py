@@ -1,32 +1,45 @@
 """The nested_ner component."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import warnings
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc
 from spacy.training import Example, validate_examples, validate_get_examples
 from spacy.vocab import Vocab
-from thinc.api import Model, Optimizer, set_dropout_rate
+from thinc.api import Optimizer, set_dropout_rate
 
-from ..errors import NestedNERError
+from .._compat import Rehearsable
+from ..errors import NestedNERError, NestedNERWarning
 from ..lexicon import Lexicon, build_lexicon
 from ..model.gold import Gold
+from ..model.nested import NestedModel
+from ..model.words import DocWords
 from .calibration import Calibration
 from .targets import Unreachable, check_gold_is_under, gold_labels, read_gold
-from .versions import FORMAT_VERSION, explained
-from .writing import Mention, rule_mentions, write_ents, write_mentions
+from .writing import TokenSpan, rule_mentions, write_ents, write_mentions
+
+FORMAT_VERSION = 1
 
 
-class NestedNER(TrainablePipe):
+class NestedNER(Rehearsable, TrainablePipe):
     """Finds nested entities and writes them to `doc.spans[spans_key]`."""
 
+    model: NestedModel
+
     def __init__(
-        self, vocab: Vocab, model: Model, name: str, *, scorer: Callable | None, **settings: Any
+        self,
+        vocab: Vocab,
+        model: NestedModel,
+        name: str,
+        *,
+        scorer: Callable | None,
+        **settings: Any,
     ) -> None:
         threshold = settings["threshold"]
         if threshold is not None and not 0 <= threshold <= 1:
@@ -61,7 +74,7 @@ class NestedNER(TrainablePipe):
             return 0
         self.cfg["labels"].append(label)
         self.vocab.strings.add(label, allow_transient=False)  # type: ignore[call-arg]
-        if self.model.attrs["is_built"](self.model):
+        if self.model.head.shim.is_built:
             self.set_output(len(self.labels))
         return 1
 
@@ -87,26 +100,26 @@ class NestedNER(TrainablePipe):
             )
         docs = [example.predicted for example in examples]
         built = Lexicon.from_disk(lexicon) if lexicon else _lexicon_of(docs)
-        self.model.attrs["build_from"](self.model, docs, built, len(self.labels))
+        self.model.build_from(docs, built, len(self.labels))
         self.cfg["calibration"] = list(Calibration())
         self._already_told.clear()
         self._gold(examples, "the training data")
 
-    def predict(self, docs: Iterable[Doc]) -> list[list[Mention]]:
+    def predict(self, docs: Iterable[Doc]) -> list[list[TokenSpan]]:
         docs = list(docs)
-        calibration, threshold = Calibration(*self.cfg["calibration"]), self.cfg["threshold"]
+        calibration = Calibration(*self.cfg["calibration"])
         rules = [rule_mentions(doc, self.cfg["rules_spans_key"]) for doc in docs]
         trees = self.model.predict(docs).decode(
-            None if threshold is None else calibration.undo(threshold),
-            [[(rule.start, rule.end) for rule in own] for own in rules],
+            self._raw_threshold(),
+            [[rule[:2] for rule in own] for own in rules],
         )
         labels = self.cfg["labels"]
         return [
-            own + [Mention(i, j, labels[label], calibration.apply(p)) for i, j, label, p in tree]
+            own + [(i, j, labels[label], calibration.apply(p)) for i, j, label, p in tree]
             for own, tree in zip(rules, trees, strict=True)
         ]
 
-    def set_annotations(self, docs: Iterable[Doc], scores: Sequence[list[Mention]]) -> None:
+    def set_annotations(self, docs: Iterable[Doc], scores: Sequence[list[TokenSpan]]) -> None:
         for doc, mentions in zip(docs, scores, strict=True):
             write_mentions(doc, self.key, mentions)
             if self.cfg["set_ents"] != "off":
@@ -138,6 +151,40 @@ class NestedNER(TrainablePipe):
         losses[self.name] += loss
         return losses
 
+    def rehearse(
+        self,
+        examples: Iterable[Example],
+        *,
+        drop: float = 0.0,
+        sgd: Optimizer | None = None,
+        losses: dict[str, float] | None = None,
+        **_: Any,
+    ) -> dict[str, float]:
+        """Learn, on raw text, what the model predicted when nlp.resume_training() was called."""
+        losses = {} if losses is None else losses
+        losses.setdefault(self.name, 0.0)
+        docs = [example.predicted for example in examples]
+        if self.initial_model is None or self.model.listens:
+            warnings.warn(
+                f"{self.name} did not rehearse. Call nlp.resume_training() first, and give it an "
+                "encoder of its own (nlp.replace_listeners) if it shares one.",
+                NestedNERWarning,
+                stacklevel=2,
+            )
+        elif words := DocWords(docs):
+            # The earlier model knows nothing of the labels that were added since.
+            is_new = np.arange(len(self.labels)) >= self.initial_model.head.classes.shape[1]
+            found = self.initial_model.predict(docs).find(self._raw_threshold())
+            gold = Gold([span[:3] for span in found], [], np.tile(is_new, (len(words), 1)))
+            self.cfg["calibration"] = list(Calibration())
+            set_dropout_rate(self.model, drop)
+            chart, backprop = self.model.begin_update(docs)
+            backprop(loss := chart.loss([gold]))
+            if sgd:
+                self.finish_update(sgd)
+            losses[self.name] += loss.item()
+        return losses
+
     def get_loss(self, examples: Iterable[Example], scores: Any) -> tuple[float, Any]:
         """The loss for the output of `model.begin_update`, and what its callback needs."""
         loss = scores.loss(self._gold(list(examples), "a training batch"))
@@ -157,7 +204,7 @@ class NestedNER(TrainablePipe):
     @contextmanager
     def _loading(self, source: str) -> Iterator[None]:
         configured = self.cfg["configured"]
-        with explained(source, self.cfg):
+        with _explained(source, self.cfg):
             yield
         # A setting that differs from the saved pipeline's config is an override, and it wins.
         saved = self.cfg["configured"]
@@ -166,10 +213,13 @@ class NestedNER(TrainablePipe):
         for label in self.labels:
             self.vocab.strings.add(label, allow_transient=False)  # type: ignore[call-arg]
 
+    def _raw_threshold(self) -> float | None:
+        threshold = self.cfg["threshold"]
+        return None if threshold is None else Calibration(*self.cfg["calibration"]).undo(threshold)
+
     def _gold(self, examples: Sequence[Example], among: str) -> list[Gold]:
         unreachable = Unreachable()
-        make_room = partial(self.model.attrs["make_room"], self.model)
-        gold = read_gold(examples, self.cfg, make_room, unreachable)
+        gold = read_gold(examples, self.cfg, self.model.head.make_room, unreachable)
         unreachable.warn(among, self._already_told)
         return gold
 
@@ -178,3 +228,29 @@ def _lexicon_of(docs: Sequence[Doc]) -> Lexicon:
     return build_lexicon(
         lambda: (([token.lower_ for token in doc if not token.is_space], None) for doc in docs)
     )
+
+
+def _check_version(cfg: Mapping[str, Any]) -> None:
+    if cfg["format_version"] > FORMAT_VERSION:
+        raise NestedNERError(
+            f"It has format {cfg['format_version']}, which is newer than this release reads "
+            f"({FORMAT_VERSION}). Upgrade spacy-nested-ner."
+        )
+
+
+@contextmanager
+def _explained(source: str, cfg: Mapping[str, Any]) -> Iterator[None]:
+    """Name the source and the cure, whichever library fails on it."""
+    try:
+        try:
+            yield
+        finally:  # a newer format explains any other failure
+            _check_version(cfg)
+    except NestedNERError as error:
+        raise NestedNERError(f"Cannot load {source}. {error}") from None
+    except (ValueError, TypeError, LookupError, RuntimeError, OSError) as error:
+        raise NestedNERError(
+            f"Cannot load {source}: it is damaged, or the config does not describe the model that "
+            f"was saved. Undo any override of the model's sizes, or install or copy the pipeline "
+            f"again. The cause: {type(error).__name__}: {error}"
+        ) from error

@@ -40,7 +40,7 @@ def make_nested_ner(
 
     return NestedNER(
         nlp.vocab,
-        model,
+        model,  # type: ignore[arg-type]
         name,
         scorer=scorer,
         spans_key=spans_key,

@@ -1,9 +1,9 @@
 """Giving a trained pipeline a larger lexicon."""
 
-import tempfile
 from pathlib import Path
 
 from ..errors import NestedNERError
+from ..files import whole_file
 from ..lexicon import Lexicon
 from ..pipeline.component import NestedNER
 from ..pipeline.loading import load_pipeline
@@ -22,11 +22,9 @@ def extend_pipeline(source: str, lexicon: Path, output: Path) -> tuple[int, int]
         )
     n_vectors = n_ngrams = 0
     for model in models:
-        old, new = model.attrs["extend_lexicon"](model, addition)
+        old, new = model.extend_lexicon(addition)
         n_vectors += new.vectors.any(axis=1).sum() - old.vectors.any(axis=1).sum()
         n_ngrams += len(new.ngrams) - len(old.ngrams)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=output.parent) as scratch:
-        nlp.to_disk(Path(scratch, "model"))
-        Path(scratch, "model").rename(output)
+    with whole_file(output) as scratch:
+        nlp.to_disk(scratch)
     return n_vectors, n_ngrams

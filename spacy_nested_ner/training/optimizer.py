@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from thinc.api import Optimizer, get_array_module, xp2torch
+from thinc.api import Optimizer, get_array_module
 from torch.optim.adamw import adamw
 
 
@@ -21,8 +21,9 @@ class FusedAdam(Optimizer):
         weights, gradient = xp.ascontiguousarray(weights), xp.ascontiguousarray(gradient)
         if key not in self.mom1:
             self.mom1[key], self.mom2[key] = xp.zeros_like(weights), xp.zeros_like(weights)
+        # Views. xp2torch would copy the arrays to Apple's GPU, and the update would be lost.
         values, slope, mean, square = map(
-            xp2torch, (weights, gradient, self.mom1[key], self.mom2[key])
+            torch.from_dlpack, (weights, gradient, self.mom1[key], self.mom2[key])
         )
         excess = None
         if self.grad_clip:
@@ -52,4 +53,4 @@ class FusedAdam(Optimizer):
         if key not in averages:
             averages[key] = get_array_module(weights).zeros_like(weights)
         decay = min((1 + self.nr_update[key]) / (10 + self.nr_update[key]), 0.9999)
-        xp2torch(averages[key]).lerp_(xp2torch(weights), 1 - decay)
+        torch.from_dlpack(averages[key]).lerp_(torch.from_dlpack(weights), 1 - decay)

@@ -1,12 +1,13 @@
 """A corpus reader that cuts long documents and keeps their gold. spacy.Corpus.v1 would lose it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from spacy.attrs import LENGTH, SPACY
 from spacy.language import Language
-from spacy.tokens import Doc, Span
+from spacy.tokens import Doc, DocBin, Span
 from spacy.training import Corpus, Example
 from spacy.training.corpus import walk_corpus
 
@@ -19,8 +20,6 @@ _SENTENCE_ENDS = frozenset(".!?。！？।؟")
 def create_corpus_v1(
     path: Path | None, max_length: int = 0, limit: int = 0, annotators: Sequence[str] = ()
 ) -> "PieceCorpus":
-    if path is None:
-        raise NestedNERError("The corpus has no path. Pass --paths.train and --paths.dev.")
     return PieceCorpus(path, max_length, limit, list(annotators))
 
 
@@ -33,8 +32,10 @@ class PieceCorpus:
         once here, which is far cheaper than `annotating_components` in every epoch.
     """
 
-    def __init__(self, path: Path, max_length: int, limit: int, annotators: list[str]) -> None:
-        self._docs = Corpus(path, limit=limit)
+    def __init__(
+        self, path: Path | None, max_length: int, limit: int, annotators: list[str]
+    ) -> None:
+        self._path, self._limit = path, limit
         self._max_length, self._annotators = max_length, annotators
         self._nlp: Language | None = None
         self._examples: list[Example] = []
@@ -45,13 +46,22 @@ class PieceCorpus:
         return iter(self._examples)
 
     def _read(self, nlp: Language) -> list[Example]:
-        docs = self._docs.read_docbin(nlp.vocab, walk_corpus(self._docs.path, ".spacy"))  # type: ignore[arg-type]
+        if self._path is None:
+            raise NestedNERError("The corpus has no path. Pass --paths.train and --paths.dev.")
+        files: Any = walk_corpus(self._path, ".spacy")
+        docs = Corpus(self._path, limit=self._limit).read_docbin(nlp.vocab, files)
+        stretches = _unannotated_keys(nlp)
         with quick_msgpack():
-            pieces = [piece for doc in docs for piece in cut_doc(doc, self._max_length)]
+            pieces = [piece for doc in docs for piece in cut_doc(doc, self._max_length, stretches)]
         inputs = [_input_for(piece, nlp) for piece in pieces]
         for name in self._annotators:
             inputs = list(nlp.get_pipe(name).pipe(inputs))  # type: ignore[attr-defined]
         return [Example(*pair) for pair in zip(inputs, pieces, strict=True)]
+
+
+def _unannotated_keys(nlp: Language) -> set[str]:
+    settings = (nlp.get_pipe_config(name) for name in nlp.component_names)
+    return {key for each in settings if (key := each.get("unannotated_spans_key"))}
 
 
 def _input_for(gold: Doc, nlp: Language) -> Doc:
@@ -61,18 +71,20 @@ def _input_for(gold: Doc, nlp: Language) -> Doc:
     return nlp.make_doc(gold.text)
 
 
-def cut_doc(doc: Doc, max_length: int) -> Iterator[Doc]:
-    """Pieces that together hold all the Doc's text and spans. A mention is never cut."""
+def cut_doc(doc: Doc, max_length: int, stretches: Container[str] = ()) -> Iterator[Doc]:
+    """Pieces that together hold all the Doc's text and spans. Only the groups named in
+    `stretches` have spans that may be cut, as those are no mentions.
+    """
     if not max_length or len(doc) <= max_length:
         yield doc
         return
-    columns: Any = doc._get_array_attrs()  # type: ignore[attr-defined]
+    columns: Any = [LENGTH, SPACY, *DocBin().attrs]
     table = doc.to_array(columns)
     groups = {
         key: np.array([(s.start, s.end) for s in group], dtype=int).reshape(-1, 2)  # type: ignore[attr-defined]
         for key, group in doc.spans.items()
     }
-    fitness = _cut_fitness(doc)
+    fitness = _cut_fitness(doc, stretches)
     start = 0
     while start < len(doc):
         end = _next_cut(fitness, start, max_length)
@@ -88,7 +100,7 @@ def cut_doc(doc: Doc, max_length: int) -> Iterator[Doc]:
         start = end
 
 
-def _cut_fitness(doc: Doc) -> np.ndarray:
+def _cut_fitness(doc: Doc, stretches: Container[str]) -> np.ndarray:
     """How good a cut before each token is: 0 inside a mention, up to 4 at a known sentence."""
     fitness = np.ones(len(doc) + 1, dtype=int)
     for token in doc[1:]:
@@ -99,8 +111,7 @@ def _cut_fitness(doc: Doc) -> np.ndarray:
             fitness[token.i] = 3
         elif before.is_space or before.whitespace_:
             fitness[token.i] = 2 + ("\n" in before.text)
-    # A stretch that is marked as unannotated is no mention, and may be cut.
-    groups = [group for key, group in doc.spans.items() if key != "unannotated"]
+    groups = [group for key, group in doc.spans.items() if key not in stretches]
     for span in (span for group in [doc.ents, *groups] for span in group):  # type: ignore[attr-defined]
         fitness[span.start + 1 : span.end] = 0
     return fitness

@@ -9,7 +9,7 @@ from thinc.api import Adam
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from spacy_nested_ner.model import shim
-from spacy_nested_ner.model.fast.threads import one_blas_thread
+from spacy_nested_ner.model.fast.layers import one_blas_thread
 
 BILSTM = {"@architectures": "spacy-nested-ner.BiLSTMEncoder.v1", "width": 48}
 
@@ -32,12 +32,12 @@ def predictions(nlp, texts):
 def assert_fast_equals_plain(kit, nlp, monkeypatch):
     texts = texts_for(kit, nlp)
     spans, scores = predictions(nlp, texts)
-    assert all(layer.shims[0].fast for layer in nlp.get_pipe("nested_ner").model.layers)
+    assert all(layer.shim.fast for layer in nlp.get_pipe("nested_ner").model.layers)
     with monkeypatch.context() as patch:
         patch.setattr(shim, "fast_copy", lambda module: None)
         plain = pickle.loads(pickle.dumps(nlp))
         plain_spans, plain_scores = predictions(plain, texts)
-    assert not any(layer.shims[0].fast for layer in plain.get_pipe("nested_ner").model.layers)
+    assert not any(layer.shim.fast for layer in plain.get_pipe("nested_ner").model.layers)
     assert spans == plain_spans and len(scores) > 100
     assert scores == pytest.approx(plain_scores, abs=1e-4)
 

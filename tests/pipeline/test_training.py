@@ -138,7 +138,7 @@ def test_bfloat16_training_learns_and_keeps_float32_weights(kit):
     nlp.config["components"]["nested_ner"]["model"]["bfloat16"] = "training"
     nlp = kit.train(spacy.util.load_model_from_config(nlp.config))
     kit.assert_knows_the_texts(nlp)
-    encoder = nlp.get_pipe("nested_ner").model.layers[0].shims[0].module
+    encoder = nlp.get_pipe("nested_ner").model.layers[0].shim.module
     assert {weight.element_size() for weight in encoder.parameters()} == {4}
 
 

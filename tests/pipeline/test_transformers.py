@@ -11,7 +11,7 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 from thinc.api import Adam
 
-from spacy_nested_ner.model.byte_windows import configure_byte_windows_v1
+from spacy_nested_ner.model.transformer import configure_byte_windows_v1
 from spacy_nested_ner.training.batcher import create_wordpiece_batcher_v1
 
 WINDOWS = {"@span_getters": "spacy-nested-ner.byte_windows.v1", "max_bytes": 70, "overlap": 20}
@@ -102,7 +102,7 @@ def test_the_head_trains_at_its_own_rate(kit, folder):
     def first_step(scale):
         nlp = kit.pipeline(embedded(folder), head_settings={"learn_rate_scale": scale})
         pipe = kit.train(nlp, steps=0).get_pipe("nested_ner")
-        bias = pipe.model.layers[1].shims[0].module.output.bias
+        bias = pipe.model.layers[1].shim.module.output.bias
         before = bias.detach().clone()
         kit.train(nlp, steps=1, rate=0.001, initialize=False)
         return (bias - before).abs().max().item()

@@ -7,8 +7,7 @@ from ..network.bilstm import BiLSTMEncoder
 from ..network.windowed_encoder import text_windows
 from ..network.word_embedding import WORDS_AT_ONCE, Words, character_trigrams, unit_variance
 from ..windows import Window, group_windows
-from .layers import Linear, Table, array
-from .threads import one_blas_thread
+from .layers import Linear, Table, array, one_blas_thread
 
 _PADDED_WORDS = 4096
 

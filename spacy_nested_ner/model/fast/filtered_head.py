@@ -8,8 +8,7 @@ from ..network.boundary_filter import passing_spans
 from ..network.filtered_head import WIDTH_BUCKETS, FilteredChartHead
 from ..network.head import class_terms
 from ..network.span_attention import ngrams_inside
-from .layers import Linear, array, gelu, span_means
-from .threads import one_blas_thread
+from .layers import Linear, array, gelu, one_blas_thread, span_means
 
 _SPANS_AT_ONCE = 1024
 

@@ -1,9 +1,14 @@
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
 import numpy as np
 import torch
+from threadpoolctl import LibController, ThreadpoolController
 from torch import Tensor, nn
 
 from ..arrays import Floats, Ints
-from ..network import pooling
+from ..network import batch as pooling
 from ..network.word_embedding import KeyedTable
 
 _SMALL_TABLE = 4000
@@ -45,3 +50,23 @@ def span_means(vectors: Floats, starts: Ints, ends: Ints) -> Floats:
         return pooling.span_means(torch.from_numpy(vectors), starts, ends).numpy()
     places, starts, ends = np.arange(len(vectors)), starts[:, None], ends[:, None]
     return np.divide((starts <= places) & (places < ends), ends - starts, dtype="f") @ vectors
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """Our products are too small to share out: on a busy machine, threads slow them greatly."""
+    # Not ThreadpoolController.limit: two callers at once could leave the count at 1 for good.
+    counts = [(library, library.get_num_threads() or 1) for library in _blas_libraries()]
+    lowered = [(library, count) for library, count in counts if count > 1]
+    for library, _ in lowered:
+        library.set_num_threads(1)
+    try:
+        yield
+    finally:
+        for library, count in lowered:
+            library.set_num_threads(count)
+
+
+@cache
+def _blas_libraries() -> list[LibController]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers

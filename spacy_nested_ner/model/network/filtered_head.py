@@ -7,11 +7,10 @@ from torch import Tensor, nn
 from ..arrays import Bools, Floats, Ints
 from ..gold import Gold
 from ..windows import MIN_REACH
-from .batch import Matches, WordBatch
+from .batch import Matches, WordBatch, span_means
 from .boundary_filter import BoundaryFilter
 from .dropout import Dropout
 from .head import Head, LossName, SpanEncoder
-from .pooling import span_means
 from .span_attention import SpanAttention
 
 WIDTH_BUCKETS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32])

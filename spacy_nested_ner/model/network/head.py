@@ -1,4 +1,8 @@
-"""What all heads share: the output layer and the two losses."""
+"""What all heads share: the output layer and the two losses.
+
+Scores are (spans, classes). Class 0 is null, and it always scores 0. `allowed` marks the classes
+that agree with the gold: one a span, unless annotation is partial.
+"""
 
 from collections.abc import Callable
 from typing import Literal
@@ -8,8 +12,8 @@ import torch
 from torch import Tensor, nn
 
 from ..arrays import Bools, Floats, Ints
+from ..cky import best_tree
 from ..gold import Gold
-from . import losses
 from .batch import WordBatch
 
 LossName = Literal["cross_entropy", "hinge"]
@@ -74,16 +78,16 @@ class Head(nn.Module):
         device = self.output.weight.device
         allowed = torch.as_tensor(gold.allowed_classes(starts, ends, classes), device=device)
         if self.loss_name == "cross_entropy":
-            return losses.cross_entropy(self.scores(encode, starts, ends, classes), allowed)
+            return cross_entropy(self.scores(encode, starts, ends, classes), allowed)
         with torch.set_grad_enabled(self.warm_start):
             scores = self.scores(encode, starts, ends, classes)
-        violations = losses.margin_violations(scores.detach(), allowed)
-        spans, chosen = losses.worst_tree(starts, ends, violations)
+        violations = margin_violations(scores.detach(), allowed)
+        spans, chosen = worst_tree(starts, ends, violations)
         if self.warm_start and violations[spans, chosen].sum() > _WARM_UNTIL * len(gold.mentions):
-            return losses.cross_entropy(scores, allowed)
+            return cross_entropy(scores, allowed)
         # Few spans are in the worst tree or in the gold, and only they need a gradient.
         scores = self.scores(encode, starts[spans], ends[spans], classes)
-        return losses.margin_violations(scores, allowed[spans])[np.arange(len(spans)), chosen].sum()
+        return margin_violations(scores, allowed[spans])[np.arange(len(spans)), chosen].sum()
 
     def add_labels(self, count: int) -> None:
         """Make room for labels that start out unlikely, so that predictions stay as they are."""
@@ -91,3 +95,25 @@ class Head(nn.Module):
         self.output.weight = nn.Parameter(nn.functional.pad(weight, (0, 0, 0, count)))
         self.output.bias = nn.Parameter(nn.functional.pad(bias, (0, count), value=-6.0))
         self.output.out_features += count
+
+
+def cross_entropy(scores: Tensor, allowed: Tensor) -> Tensor:
+    """The sum over spans of -log p(any allowed class)."""
+    return (scores.logsumexp(1) - scores.masked_fill(~allowed, -torch.inf).logsumexp(1)).sum()
+
+
+def margin_violations(scores: Tensor, allowed: Tensor) -> Tensor:
+    """s(span, class) + cost - s(span, gold class), where the cost is 1 for a wrong class."""
+    return scores + ~allowed - scores.masked_fill(~allowed, -torch.inf).amax(1, keepdim=True)
+
+
+def worst_tree(starts: Ints, ends: Ints, violations: Tensor) -> tuple[Ints, Ints]:
+    """Cost-augmented decoding: the spans and classes whose violations add up to the hinge loss."""
+    table = violations.cpu().numpy()
+    gains = table - table[:, :1]
+    tree = best_tree(starts, ends, gains.max(1))
+    chosen = np.zeros(len(starts), dtype=np.int64)
+    chosen[tree] = gains[tree].argmax(1)
+    # A gold span that the tree leaves out counts too, with the null class.
+    spans = np.flatnonzero((chosen > 0) | (table[:, 0] != 0))
+    return spans, chosen[spans]

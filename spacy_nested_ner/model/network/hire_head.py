@@ -8,10 +8,9 @@ from torch import Tensor, nn
 
 from ..arrays import Bools, Floats, Ints, ragged_range
 from ..gold import Gold
-from .batch import WordBatch
+from .batch import WordBatch, span_means
 from .dropout import Dropout
 from .head import Head, SpanEncoder
-from .pooling import span_means
 
 Representation = Literal["hierarchical", "average"]
 

@@ -1,13 +1,33 @@
-"""Windows for spacy-transformers that no wordpiece falls out of."""
+"""What spacy-transformers needs to read any checkpoint and any text."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import accumulate
+from typing import Any
 
+import torch
 from spacy.tokens import Doc, Span
+from thinc.api import Model
 
-from .settings import check_at_least
+from ..errors import check_at_least
+
+
+def load_transformers_safely(encoder: Model) -> None:
+    """Have each transformer mended between its download and its first call."""
+    for layer in encoder.walk():
+        if "set_transformer" in layer.attrs:
+            layer.attrs["set_transformer"] = partial(_mend, layer.attrs["set_transformer"])
+
+
+def _mend(set_transformer: Callable, layer: Model, loaded: Any) -> None:
+    # thinc trains float32 alone, and numpy has no bfloat16.
+    config = loaded.transformer.float().config
+    config.dtype = torch.float32
+    positions = getattr(config, "max_position_embeddings", 0)
+    if 0 < positions < loaded.tokenizer.model_max_length:  # the tokenizer would cut nothing
+        loaded.tokenizer.model_max_length = positions - 2  # RoBERTa counts positions from 2
+    set_transformer(layer, loaded)
 
 
 def configure_byte_windows_v1(

@@ -1,0 +1,157 @@
+"""The registered architectures. Their arguments are config keys, so they never change."""
+
+from functools import partial
+
+from thinc.api import Model
+
+from ..errors import NestedNERError, check_at_least
+from .chart import score_spans
+from .encoder import BiLSTMLayer, SelfAttentionLayer
+from .head import HeadLayer
+from .nested import NestedModel, When
+from .network.bilstm import BiLSTMEncoder
+from .network.filtered_head import FilteredChartHead
+from .network.head import LossName
+from .network.hire_head import HiReHead, Representation
+from .network.holistic_head import HolisticHead
+from .network.self_attention import SelfAttentionEncoder
+from .shim import ModuleShim
+from .words import Tok2Vec
+
+
+def build_nested_ner_v1(tok2vec: Tok2Vec, head: Model, bfloat16: When = "never") -> Model:
+    return NestedModel(tok2vec, head, bfloat16)
+
+
+def build_bilstm_encoder_v1(
+    width: int = 256,
+    depth: int = 1,
+    word_width: int = 64,
+    character_width: int = 96,
+    tag_width: int = 0,
+    word_dropout: float = 0.3,
+    character_dropout: float = 0.3,
+    use_lexicon: bool = True,
+    include_static_vectors: bool = False,
+    word_embedding: Tok2Vec | None = None,
+    learn_rate_scale: float = 1.0,
+) -> Tok2Vec:
+    check_at_least(
+        1, width=width, depth=depth, word_width=word_width, character_width=character_width
+    )
+    check_at_least(0, tag_width=tag_width)
+    _check_multiple("width", width, 2)
+    _check_fraction(word_dropout=word_dropout, character_dropout=character_dropout)
+    build = partial(
+        BiLSTMEncoder,
+        width=width,
+        depth=depth,
+        word_width=word_width,
+        character_width=character_width,
+        tag_width=tag_width,
+        word_dropout=word_dropout,
+        character_dropout=character_dropout,
+    )
+    return BiLSTMLayer(
+        "bilstm_encoder",
+        ModuleShim(build, learn_rate_scale),
+        width=None if word_embedding else width,
+        upstream=word_embedding,
+        use_static_vectors=include_static_vectors,
+        use_lexicon=use_lexicon,
+    )
+
+
+def build_self_attention_encoder_v1(
+    width: int = 128,
+    depth: int = 8,
+    n_heads: int = 4,
+    feed_forward_width: int = 256,
+    use_tags: bool = False,
+    word_dropout: float = 0.05,
+    include_static_vectors: bool = False,
+    word_embedding: Tok2Vec | None = None,
+    learn_rate_scale: float = 1.0,
+) -> Tok2Vec:
+    check_at_least(
+        1, width=width, depth=depth, n_heads=n_heads, feed_forward_width=feed_forward_width
+    )
+    _check_multiple("width", width, n_heads)
+    _check_fraction(word_dropout=word_dropout)
+    build = partial(
+        SelfAttentionEncoder,
+        width=width,
+        depth=depth,
+        n_heads=n_heads,
+        feed_forward_width=feed_forward_width,
+        use_tags=use_tags,
+        word_dropout=word_dropout,
+    )
+    return SelfAttentionLayer(
+        "self_attention_encoder",
+        ModuleShim(build, learn_rate_scale),
+        width=width,
+        upstream=word_embedding,
+        use_static_vectors=include_static_vectors,
+    )
+
+
+def build_filtered_chart_head_v1(
+    hidden_width: int = 128,
+    attention_width: int = 32,
+    loss: LossName = "cross_entropy",
+    use_lexicon: bool = True,
+    max_width: int | None = None,
+    learn_rate_scale: float = 1.0,
+) -> Model:
+    check_at_least(2, hidden_width=hidden_width, attention_width=attention_width)
+    build = partial(
+        FilteredChartHead, hidden_width=hidden_width, attention_width=attention_width, loss=loss
+    )
+    shim = ModuleShim(build, learn_rate_scale)
+    return HeadLayer(score_spans, shim, ("lexicon_width",), use_lexicon, max_width)
+
+
+def build_holistic_head_v1(
+    hidden_width: int = 128,
+    loss: LossName = "hinge",
+    warm_start: bool = True,
+    use_lexicon: bool = True,
+    max_width: int | None = None,
+    learn_rate_scale: float = 1.0,
+) -> Model:
+    check_at_least(2, hidden_width=hidden_width)
+    build = partial(HolisticHead, hidden_width=hidden_width, loss=loss, warm_start=warm_start)
+    shim = ModuleShim(build, learn_rate_scale)
+    return HeadLayer(score_spans, shim, ("n_ngrams", "longest_ngram"), use_lexicon, max_width)
+
+
+def build_hire_head_v1(
+    hidden_width: int = 256,
+    alpha: float = 0.4,
+    max_level: int | None = None,
+    representation: Representation = "hierarchical",
+    max_width: int | None = None,
+    learn_rate_scale: float = 1.0,
+) -> Model:
+    check_at_least(1, hidden_width=hidden_width, max_level=max_level)
+    _check_fraction(alpha=alpha)
+    build = partial(
+        HiReHead,
+        hidden_width=hidden_width,
+        alpha=alpha,
+        max_level=max_level,
+        representation=representation,
+    )
+    return HeadLayer(score_spans, ModuleShim(build, learn_rate_scale), (), False, max_width)
+
+
+def _check_fraction(**settings: float) -> None:
+    for name, value in settings.items():
+        if not 0 <= value <= 1:
+            raise NestedNERError(f"The setting {name} is {value}. It must be from 0 to 1.")
+
+
+def _check_multiple(name: str, value: int, of: int) -> None:
+    if value % of:
+        raise NestedNERError(f"The setting {name} is {value}. It must be a multiple of {of}.")
