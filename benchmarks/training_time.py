@@ -41,7 +41,7 @@ def main(ours: Path, peer: Path) -> None:
         overrides={"training.logger": logger, "training.eval_frequency": 200},
     )
     with tempfile.TemporaryDirectory() as output, quick_msgpack():
-        fit(recipe, Path(output), "", -1, print)
+        fit(recipe, Path(output), print)
     sys.exit("nested_ner never reached that score.")
 
 

@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 
 import srsly
 import typer
-from spacy.cli._util import setup_gpu, show_validation_error
+from thinc.api import ConfigValidationError
 from wasabi import msg
 
 from ..errors import NestedNERError
@@ -35,19 +35,18 @@ def main(
         str, typer.Option(help='Config settings: "training.dropout=0.2 section.key=value".')
     ] = "",
 ) -> None:
-    """Train as `spacy train` does, for as long as the corpus needs, and calibrate the scores."""
-    try:
-        setup_gpu(gpu_id)
-    except ValueError as error:
-        raise NestedNERError(
-            f"Cannot use GPU {gpu_id}: {error}. Install cupy, or use -1."
-        ) from None
+    """Train as `spacy train` does, for as long as the corpus needs, and calibrate the scores.
+
+    Run it again to resume a run that was stopped.
+    """
     recipe = Recipe(
         config, train, dev, lexicon, lang, tagger, vectors, transformer, epochs, seed, tokenizer,
-        _parse(overrides),
+        _parse(overrides), base, gpu_id,
     )  # fmt: skip
-    with show_validation_error(config, hint_fill=False):
-        score = fit(recipe, output, base, gpu_id, msg.info)
+    try:
+        score = fit(recipe, output, msg.info)
+    except ConfigValidationError as error:
+        raise NestedNERError(f"{config}, with its overrides, is not valid.{error}") from None
     if score < _LEARNED_NOTHING_BELOW:
         msg.warn(
             f"The model learned nothing: its F1 on {dev} is {100 * score:.1f}.",

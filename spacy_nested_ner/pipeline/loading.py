@@ -1,25 +1,60 @@
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+import numpy
 import spacy
+import srsly
 from spacy.language import Language
+from spacy.strings import StringStore
+from spacy.tokenizer import Tokenizer
+from spacy.vocab import Vocab
 
 from ..errors import NestedNERError
 
 
 def load_pipeline(name: str) -> Language:
-    try:
-        return spacy.load(name)
-    except NestedNERError:
-        raise
-    except (OSError, ValueError, ImportError) as error:
-        if Path(name).exists() or spacy.util.is_package(name):
-            raise NestedNERError(f"Cannot load {name} as a spaCy pipeline: {error}") from error
+    folder = Path(name)
+    if spacy.util.is_package(name):
+        package = spacy.util.get_package_path(name)
+        folder = next(package.glob("*/config.cfg"), package / "config.cfg").parent
+    elif not folder.exists() and not name.startswith("blank:"):
         raise NestedNERError(
             f"There is no spaCy pipeline {name!r}. Give the folder of a trained pipeline or the "
             "name of an installed one; `python -m spacy download NAME` installs spaCy's own."
-        ) from error
+        )
+    try:
+        return spacy.load(name)
+    except (NestedNERError, MemoryError):
+        raise
+    except Exception as error:  # spaCy lets the errors of each of its parsers through
+        if damaged := _find_damage(folder):
+            raise NestedNERError(
+                f"Cannot load {name}: {damaged} is damaged or missing. Install or copy the "
+                "pipeline again, or train it again."
+            ) from error
+        raise NestedNERError(f"Cannot load {name} as a spaCy pipeline: {error}") from error
+
+
+def _find_damage(folder: Path) -> Path | None:
+    """The first of spaCy's own files that cannot be read alone. Its errors do not name them."""
+    readers: dict[str, Callable[[Path], object]] = {
+        "meta.json": spacy.util.load_meta,
+        "config.cfg": lambda path: spacy.util.load_config(path)["nlp"],
+        "vocab/strings.json": StringStore().from_disk,
+        "vocab/lookups.bin": srsly.read_msgpack,
+        "vocab/key2row": srsly.read_msgpack,
+        "vocab/vectors.cfg": srsly.read_json,
+        "vocab/vectors": lambda path: numpy.load(path, mmap_mode="r"),
+        # Some languages' tokenizers keep a folder.
+        "tokenizer": lambda path: path.is_dir() or Tokenizer(Vocab()).from_disk(path),
+    }
+    for name, read in readers.items() if (folder / "vocab").is_dir() else ():
+        try:
+            read(folder / name)
+        except Exception:
+            return folder / name
+    return None
 
 
 def use_gpu(gpu_id: int) -> None:

@@ -36,6 +36,8 @@ class Recipe:
     seed: int = 0
     tokenizer: Literal["fitted", "stock"] = "fitted"
     overrides: dict[str, Any] = field(default_factory=dict)
+    base: str = ""
+    gpu_id: int = -1
 
 
 def fill_config(recipe: Recipe, say: Callable[[str], None]) -> Config:

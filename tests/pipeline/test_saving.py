@@ -1,4 +1,5 @@
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -10,6 +11,7 @@ import srsly
 from spacy_nested_ner import NestedNERError
 from spacy_nested_ner.lexicon import storage
 from spacy_nested_ner.model import shim
+from spacy_nested_ner.pipeline.loading import load_pipeline
 
 IN_PROCESSES = """
 import multiprocessing, sys, spacy
@@ -120,3 +122,12 @@ def test_a_newer_format(trained, tmp_path, monkeypatch, module):
         srsly.write_json(file, {**srsly.read_json(file), "format_version": 99})
     with pytest.raises(NestedNERError, match=r"99.*[Uu]pgrade"):
         spacy.load(tmp_path)
+
+
+@pytest.mark.parametrize("name", ["meta.json", "config.cfg", "vocab/strings.json", "tokenizer"])
+@pytest.mark.parametrize("damage", [lambda data: data[:9], lambda data: b"", lambda data: b"7"])
+def test_a_damaged_file_of_spacys_own_is_named(saved, tmp_path, name, damage):
+    file = shutil.copytree(saved, tmp_path / "copy") / name
+    file.write_bytes(damage(file.read_bytes()))
+    with pytest.raises(NestedNERError, match=re.escape(f"{file} is damaged")):
+        load_pipeline(str(tmp_path / "copy"))

@@ -145,3 +145,19 @@ def test_bfloat16_training_learns_and_keeps_float32_weights(kit):
 def test_a_setting_out_of_range_names_the_range(kit):
     with pytest.raises(NestedNERError, match=r"alpha is 2.*from 0 to 1"):
         kit.pipeline(head="HiReHead", head_settings={"alpha": 2})
+
+
+def test_rehearsing_brings_back_what_new_training_undid(kit, saved):
+    nlp = spacy.load(saved)
+    raw = [Example.from_dict(eg.predicted, {}) for eg in kit.examples(nlp)]
+    with pytest.warns(NestedNERWarning, match="resume_training"):
+        nlp.rehearse(raw)
+    nlp.resume_training()
+    kit.train(nlp, kit.examples(nlp, ["He met Ana Silva on [DAY Friday] ."]), 30, initialize=False)
+    assert "PER" not in {label for *_, label in kit.mentions(nlp(raw[4].text))}
+    optimizer = Adam(0.005)
+    losses = [nlp.rehearse(raw, sgd=optimizer)["nested_ner"] for _ in range(60)]
+    assert losses[-1] < losses[0] / 10
+    for example in kit.examples(nlp):
+        found = [mention for mention in kit.mentions(nlp(example.text)) if mention[2] != "DAY"]
+        assert found == kit.mentions(example.reference)

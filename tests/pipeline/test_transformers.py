@@ -1,10 +1,10 @@
 """A real transformer architecture, with random weights and a vocabulary of single characters."""
 
 import shutil
-import string
 
 import pytest
 import spacy
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from spacy.tokens import Doc
@@ -19,23 +19,8 @@ POOLING = {"@layers": "reduce_mean.v1"}
 
 
 @pytest.fixture
-def folder(tmp_path):
-    from transformers import BertConfig, BertModel, BertTokenizer
-
-    characters = string.ascii_letters + string.digits + "."
-    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters]
-    pieces += [f"##{character}" for character in characters]
-    vocab = {piece: number for number, piece in enumerate(pieces)}
-    path = tmp_path / "bert"
-    BertTokenizer(vocab=vocab, do_lower_case=False, model_max_length=80).save_pretrained(path)
-    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
-    dropout = {"hidden_dropout_prob": 0, "attention_probs_dropout_prob": 0}
-    config = BertConfig(
-        vocab_size=len(pieces), num_hidden_layers=1, max_position_embeddings=80, **sizes, **dropout
-    )
-    spacy.util.fix_random_seed(0)
-    BertModel(config).save_pretrained(path)
-    return path
+def folder(tiny_bert):
+    return tiny_bert(max_length=80, positions=80)
 
 
 def embedded(folder):
@@ -81,6 +66,15 @@ def test_a_long_text_and_a_huge_token_lose_no_word(kit, folder):
     doc = nlp("Oslo Ghana " * 100 + "x" * 5000 + " Lyon " + "x1." * 1700 + "y last")
     (vectors,) = nlp.get_pipe("nested_ner").model.layers[0].predict([doc])
     assert len(vectors) == len(doc) and vectors.any(axis=1).all()
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+def test_a_half_precision_checkpoint_with_no_length_limit(kit, tiny_bert, tmp_path, dtype):
+    folder = tiny_bert(max_length=None, positions=80, dtype=dtype)
+    kit.train(build(kit, folder, "bilstm"), steps=60).to_disk(tmp_path / "model")
+    nlp = spacy.load(tmp_path / "model")
+    kit.assert_knows_the_texts(kit.train(nlp, steps=1, rate=1e-5, initialize=False))
+    assert "sc" in nlp("Oslo " + "x" * 95).spans
 
 
 def test_texts_that_are_regrouped_by_length_keep_their_own_vectors(kit, folder):

@@ -1,12 +1,17 @@
 """Each shipped config through `fit`, with the project's variables."""
 
+import contextlib
 from importlib.metadata import distribution
 
 import numpy as np
 import pytest
 import spacy
+from spacy.cli import app
+from spacy.cli.debug_config import debug_config
+from spacy.cli.debug_data import debug_data
 from spacy.tokens import DocBin
 from spacy.training import Example
+from typer.testing import CliRunner
 
 from spacy_nested_ner import NestedNERError, convert
 from spacy_nested_ner.training.fitting import fit
@@ -37,7 +42,7 @@ def overfit(root, corpus, tmp_path):
                 "training.optimizer.use_averages": False,
             }
         )
-        fit(recipe, tmp_path / "out", "", -1, said.append)
+        fit(recipe, tmp_path / "out", said.append)
         nlp = spacy.load(tmp_path / "out/model-best")
         gold = DocBin().from_disk(corpus).get_docs(nlp.vocab)
         assert nlp.evaluate([Example(nlp.make_doc(d.text), d) for d in gold])["spans_sc_f"] > 0.9
@@ -97,9 +102,9 @@ def test_the_transformer_config_and_its_wheel_offline(overfit, new_project, tmp_
 
 
 def test_the_base_cannot_be_overwritten(root, corpus, tmp_path):
-    recipe = Recipe(root / "configs/default.cfg", corpus, corpus)
+    recipe = Recipe(root / "configs/default.cfg", corpus, corpus, base=str(tmp_path / "model-best"))
     with pytest.raises(NestedNERError, match="would overwrite"):
-        fit(recipe, tmp_path, str(tmp_path / "model-best"), -1, print)
+        fit(recipe, tmp_path, print)
 
 
 def test_add_pipe_gives_the_model_of_the_default_config(root):
@@ -135,3 +140,18 @@ def test_reading_flags_reach_the_convert_step(new_project, tmp_path):
     (tmp_path / "a.jsonl").write_text("\n".join(line % (k, "reject") for k in range(10)))
     printed = project.run("convert", data="a.jsonl", convert_options="rejected=keep layer=all")
     assert "10 read = 10 kept" in printed
+
+
+@pytest.mark.parametrize("name", ["default", "holistic", "hire", "transformer"])
+def test_spacys_debug_commands_accept_a_config(root, corpus, tiny_bert, name, capsys):
+    path = root / f"configs/{name}.cfg"
+    debug_config(path)
+    overrides = {"paths.train": str(corpus), "paths.dev": str(corpus)}
+    overrides |= {"paths.transformer": str(tiny_bert())} if name == "transformer" else {}
+    with contextlib.suppress(SystemExit):  # it calls the tiny corpus a fault
+        debug_data(path, config_overrides=overrides, silent=False)
+    flags = [part for key, value in overrides.items() for part in (f"--{key}", value)]
+    done = CliRunner().invoke(app, ["debug", "model", str(path), "nested_ner", *flags])
+    printed = capsys.readouterr().out + done.output
+    assert "Corpus is loadable" in printed and "Summary" in printed
+    assert "model looks good" in printed

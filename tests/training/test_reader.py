@@ -1,9 +1,10 @@
+import spacy
 from hypothesis import given
 from hypothesis import strategies as st
-from spacy.tokens import Doc, Span
+from spacy.tokens import Doc, DocBin, Span
 from spacy.vocab import Vocab
 
-from spacy_nested_ner.training.reader import cut_doc
+from spacy_nested_ner.training.reader import create_corpus_v1, cut_doc
 
 
 def mentions(doc, shift=0):
@@ -33,3 +34,14 @@ def test_pieces_of_an_unannotated_doc_stay_unannotated():
         (10, False),
         (5, False),
     ]
+
+
+def test_a_stretch_under_the_components_own_unannotated_key_may_be_cut(tmp_path):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("nested_ner", config={"unannotated_spans_key": "unseen"})
+    docs = [nlp.make_doc("word " * 25) for _ in range(2)]
+    docs[0].spans["unseen"], docs[1].spans["unannotated"] = [docs[0][:]], [docs[1][:]]
+    DocBin(docs=docs).to_disk(tmp_path / "a.spacy")
+    examples = list(create_corpus_v1(tmp_path / "a.spacy", max_length=10)(nlp))
+    assert [len(example) for example in examples] == [10, 10, 5, 25]
+    assert [len(example.reference.spans["unseen"][0]) for example in examples[:3]] == [10, 10, 5]
