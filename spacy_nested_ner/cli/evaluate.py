@@ -19,7 +19,7 @@ def main(
     html: Annotated[Path | None, typer.Option(help="Write a page of the errors here.")] = None,
     spans_key: Annotated[
         str | None,
-        typer.Option(help="The span group that the pipeline writes. Default: its component's."),
+        typer.Option(help="The span group to score, or ents. Default: the pipeline's own."),
     ] = None,
     part: Annotated[
         str | None,
@@ -30,20 +30,21 @@ def main(
     options: Options,
 ) -> None:
     """Score a pipeline on annotated data, overall and by label, depth, nesting and length."""
-    from ..evaluation.job import evaluate_files
     from ..evaluation.tables import format_report
+    from ..evaluation.webpage import render_page
+    from ..jobs.evaluate import evaluate
 
     _check_targets([path for path in (output, html) if path], data)
-    evaluation, account = evaluate_files(
-        model, data, options, part=part, spans_key=spans_key, gpu_id=gpu_id
+    report, comparisons, account = evaluate(
+        model, data, options=options, part=part, spans_key=spans_key, gpu_id=gpu_id
     )
-    print(f"Read {data}\n{account.describe(verbose)}\n\n{format_report(evaluation.report)}")
-    for note in evaluation.report["notes"]:
+    print(f"Read {data}\n{account.describe(verbose)}\n\n{format_report(report)}")
+    for note in report["notes"]:
         print(f"\nWarning: {note}")
     if output:
-        _write(output, json.dumps(evaluation.report, indent=2) + "\n")
+        _write(output, json.dumps(report, indent=2) + "\n")
     if html:
-        _write(html, evaluation.to_html())
+        _write(html, render_page(report, comparisons))
 
 
 def _check_targets(targets: list[Path], data: Path) -> None:

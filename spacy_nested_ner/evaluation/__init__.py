@@ -1,1 +1,1 @@
-"""What `nested-ner evaluate` does: predict, score by character offsets and draw the errors."""
+"""One comparison of gold with predictions, and the metrics, tables and page that come of it."""

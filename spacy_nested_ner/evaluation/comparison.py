@@ -1,48 +1,98 @@
-"""The plain record that everything in this package reads: one text, its gold and a prediction."""
+"""One text's gold beside a prediction. Training, calibration and `evaluate` all judge by this."""
 
-from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from itertools import accumulate
 
-from ..data.nesting import depths
-
-
-class Mention(NamedTuple):
-    """Offsets count characters, so that two tokenizers need not agree."""
-
-    start: int
-    end: int
-    label: str
+from ..data.document import Document, Mention
+from ..data.nesting import Extent, depths
 
 
-@dataclass(frozen=True)
 class Comparison:
-    name: str
-    text: str
-    # The offsets of the gold Doc's tokens, apart from whitespace.
-    token_starts: Sequence[int]
-    token_ends: Sequence[int]
-    gold: frozenset[Mention]
-    # Each predicted mention has its score, or None.
-    predicted: dict[Mention, float | None]
+    """Offsets count the characters of the gold's text, so two tokenizers need not agree."""
 
-    @cached_property
-    def gold_depths(self) -> dict[Mention, int]:
-        return _depths(self.gold)
+    def __init__(self, gold: Document, predicted: Document) -> None:
+        self.document = gold
+        self.gold = frozenset(_trim(mention, gold.text) for mention in gold.mentions)
+        mentions = predicted.mentions if predicted.text == gold.text else _align(predicted, gold)
+        if not all(mention.score is None or 0 <= mention.score <= 1 for mention in mentions):
+            mentions = [replace(mention, score=None) for mention in mentions]
+        # Sorted so that a repeated mention keeps its best score.
+        guesses = frozenset(sorted(mentions, key=lambda mention: -(mention.score or 0)))
+        self._in_unannotated = _touching(guesses, gold.unannotated)
+        incorrect = {_trim(mention, gold.text) for mention in gold.incorrect}
+        # The predictions that may be right or wrong, and all the others.
+        self.unjudged = self._in_unannotated - self.gold - incorrect
+        self.predicted = guesses - self.unjudged
 
-    @cached_property
-    def predicted_depths(self) -> dict[Mention, int]:
-        return _depths(self.predicted)
+    def calibration_pairs(self) -> list[tuple[float, bool]]:
+        """Each score, and whether its mention is right.
 
-    def length(self, mention: Mention) -> int:
-        """How many gold tokens the mention touches: one ruler for both sides."""
-        first = bisect_right(self.token_ends, mention.start)
-        return max(1, bisect_left(self.token_starts, mention.end) - first)
+        Unannotated stretches are left out whole, as what is known in them is no fair sample.
+        """
+        mentions = sorted(self.predicted - self._in_unannotated)
+        return [(m.score, m in self.gold) for m in mentions if m.score is not None]
 
 
-def _depths(mentions: Collection[Mention]) -> dict[Mention, int]:
-    spans = sorted({(start, end) for start, end, _ in mentions})
-    depth_of = dict(zip(spans, depths(spans), strict=True))
-    return {mention: int(depth_of[mention.start, mention.end]) for mention in mentions}
+def find_depths(mentions: Collection[Mention]) -> dict[Mention, int]:
+    return dict(zip(mentions, depths([mention.extent for mention in mentions]), strict=True))
+
+
+def _trim(mention: Mention, text: str) -> Mention:
+    """Whitespace at the edges of the gold is no part of it, as when it is read or learned."""
+    fragments = []
+    for start, end in mention.fragments:
+        if words := text[start:end].strip():
+            start = text.index(words, start)
+            end = start + len(words)
+        fragments.append((start, end))
+    trimmed = tuple(fragments)
+    return mention if trimmed == mention.fragments else replace(mention, fragments=trimmed)
+
+
+def _align(predicted: Document, gold: Document) -> list[Mention]:
+    """Move the mentions onto the gold's text, which may differ in whitespace and letter case."""
+    source, target = (
+        [(offset, char.casefold()) for offset, char in enumerate(text) if not char.isspace()]
+        for text in (predicted.text, gold.text)
+    )
+    if [char for _, char in source] != [char for _, char in target]:
+        raise gold.place.error(
+            f"The pipeline changed the text {gold.text[:60]!r}, so its offsets cannot be compared "
+            "with the gold. Use a tokenizer that keeps the text as it is."
+        )
+    offsets = [offset for offset, _ in source]
+    starts = [offset for offset, _ in target] + [len(gold.text)]
+    ends = [0] + [offset + 1 for offset, _ in target]
+
+    def move(start: int, end: int) -> Extent:
+        moved = starts[bisect_left(offsets, start)]
+        return moved, max(moved, ends[bisect_left(offsets, end)])
+
+    return [
+        replace(mention, fragments=tuple(move(*fragment) for fragment in mention.fragments))
+        for mention in predicted.mentions
+    ]
+
+
+def _touching(mentions: Iterable[Mention], stretches: Collection[Mention]) -> set[Mention]:
+    """The mentions that overlap a stretch of their own label, or one with no label."""
+    ranges: dict[str, list[Extent]] = defaultdict(list)
+    for stretch in stretches:
+        ranges[stretch.label] += stretch.fragments
+    # For each label: the starts in order, and how far the first n stretches reach.
+    starts = {label: sorted(start for start, _ in each) for label, each in ranges.items()}
+    reach = {
+        label: list(accumulate((end for _, end in sorted(each)), max, initial=0))
+        for label, each in ranges.items()
+    }
+    return {
+        mention
+        for mention in mentions
+        for label in ("", mention.label)
+        if label in ranges
+        for start, end in mention.fragments
+        if reach[label][bisect_left(starts[label], end)] > start
+    }

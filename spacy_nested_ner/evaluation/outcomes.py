@@ -1,38 +1,33 @@
 """What became of each mention: every gold and every predicted one is in exactly one outcome."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from typing import NamedTuple
 
-from .comparison import Comparison, Mention
+from ..data.document import Mention
+from .comparison import Comparison
 
 ERROR_KINDS = ("missed", "spurious", "wrong_label", "wrong_boundary")
 
 
 class Outcome(NamedTuple):
-    kind: str
+    kind: str  # "correct", "unjudged" or one of ERROR_KINDS
     gold: Mention | None
     predicted: Mention | None
 
     @property
-    def mentions(self) -> list[Mention]:
-        return [mention for mention in (self.gold, self.predicted) if mention]
-
-    @property
     def start(self) -> int:
-        return min(mention.start for mention in self.mentions)
+        return min(mention.start for mention in (self.gold, self.predicted) if mention)
 
     @property
     def end(self) -> int:
-        return max(mention.end for mention in self.mentions)
+        return max(mention.end for mention in (self.gold, self.predicted) if mention)
 
 
 def find_outcomes(comparison: Comparison) -> list[Outcome]:
     """Pair mentions one to one, best match first, and return the outcomes in reading order."""
-    correct = comparison.gold.intersection(comparison.predicted)
-    outcomes = [Outcome("correct", mention, mention) for mention in sorted(correct)]
-    gold = set(comparison.gold - correct)
-    predicted = set(comparison.predicted) - correct
+    gold = set(comparison.gold - comparison.predicted)
+    predicted = set(comparison.predicted - comparison.gold)
+    outcomes = [Outcome("correct", m, m) for m in sorted(comparison.predicted - predicted)]
     for kind, find_pairs in ("wrong_label", _same_offsets), ("wrong_boundary", _overlapping):
         for target, guess in find_pairs(sorted(gold), sorted(predicted)):
             if target in gold and guess in predicted:
@@ -41,18 +36,15 @@ def find_outcomes(comparison: Comparison) -> list[Outcome]:
                 predicted.remove(guess)
     outcomes += [Outcome("missed", mention, None) for mention in sorted(gold)]
     outcomes += [Outcome("spurious", None, mention) for mention in sorted(predicted)]
+    outcomes += [Outcome("unjudged", None, mention) for mention in sorted(comparison.unjudged)]
     return sorted(outcomes, key=lambda outcome: (outcome.start, -outcome.end))
 
 
-def _same_offsets(
-    gold: list[Mention], predicted: list[Mention]
-) -> Iterator[tuple[Mention, Mention]]:
+def _same_offsets(gold: list[Mention], predicted: list[Mention]) -> list[tuple[Mention, Mention]]:
     guesses_at = defaultdict(list)
     for guess in predicted:
-        guesses_at[guess.start, guess.end].append(guess)
-    for target in gold:
-        for guess in guesses_at[target.start, target.end]:
-            yield target, guess
+        guesses_at[guess.fragments].append(guess)
+    return [(target, guess) for target in gold for guess in guesses_at[target.fragments]]
 
 
 def _overlapping(gold: list[Mention], predicted: list[Mention]) -> list[tuple[Mention, Mention]]:

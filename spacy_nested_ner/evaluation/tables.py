@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from wasabi import table
 
-from .scores import Scores
+from .metrics import Scores
 
 COLUMNS = ("Precision", "Recall", "F1", "Support", "Predicted")
 BREAKDOWNS = {

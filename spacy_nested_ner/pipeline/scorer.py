@@ -1,68 +1,44 @@
-"""Precision, recall and F1 by character offsets."""
+"""The component's scores for spaCy, from the same comparison as `nested-ner evaluate`."""
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from spacy.scorer import PRFScore
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from .offsets import Offsets
-
-Mention = tuple[int, int, str]
+from ..data.docs import from_doc
+from ..data.document import INCORRECT_KEY, SPANS_KEY, UNANNOTATED_KEY
+from ..evaluation.comparison import Comparison
+from ..evaluation.metrics import score_by_label, score_overall
 
 
 def make_scorer_v1() -> Callable[..., dict[str, Any]]:
     return score_mentions
 
 
-def score_mentions(
-    examples: Iterable[Example],
-    *,
-    spans_key: str = "sc",
-    unannotated_spans_key: str = "unannotated",
-    incorrect_spans_key: str = "incorrect",
-    **_: Any,
-) -> dict[str, Any]:
+def score_mentions(examples: Iterable[Example], **settings: Any) -> dict[str, Any]:
     """Unlike spaCy's span scorer, this counts predictions that miss the gold tokens' edges."""
-    by_label: defaultdict[str, PRFScore] = defaultdict(PRFScore)
-    annotated = sc_is_taken = False
-    for example in examples:
-        sc_is_taken |= "sc" in example.predicted.spans
-        if spans_key not in example.reference.spans:
-            continue
-        annotated = True
-        gold, unknown, incorrect = read_mentions(
-            example.reference, spans_key, unannotated_spans_key, incorrect_spans_key
-        )
-        (predicted,) = read_mentions(example.predicted, spans_key)
-        for mention in gold | predicted:
-            counts = by_label[mention[2]]
-            if mention in gold:
-                counts.tp += mention in predicted
-                counts.fn += mention not in predicted
-            else:
-                counts.fp += mention in incorrect or not is_unknown(mention, unknown)
-    total = sum(by_label.values(), PRFScore())
-    per_type = {label: by_label[label].to_dict() for label in sorted(by_label)}
-    scores = {**total.to_dict(), "per_type": per_type}
+    examples, key = list(examples), settings.get("spans_key", SPANS_KEY)
+    annotated = [example for example in examples if key in example.reference.spans]
+    comparisons = [compare_docs(each.reference, each.predicted, settings) for each in annotated]
+    overall, labels = score_overall(comparisons), score_by_label(comparisons)
+    per_type = {label: {name: row[name] for name in "prf"} for label, row in labels.items()}
+    scores = {name: overall[name] for name in "prf"} | {"per_type": per_type}
     # The default score weights and `spacy evaluate` know only "sc", so it stands in when free.
-    keys = [spans_key] if sc_is_taken else [spans_key, "sc"]
+    sc_is_taken = any(SPANS_KEY in example.predicted.spans for example in examples)
     return {
-        f"spans_{key}_{name}": value if annotated else None
-        for key in keys
+        f"spans_{prefix}_{name}": value if annotated else None
+        for prefix in ([key] if sc_is_taken else [key, SPANS_KEY])
         for name, value in scores.items()
     }
 
 
-def read_mentions(doc: Doc, *keys: str) -> list[set[Mention]]:
-    offsets = Offsets(doc)
-    return [{(*offsets.of(span), span.label_) for span in doc.spans.get(key, ())} for key in keys]
+def compare_docs(gold: Doc, predicted: Doc, settings: Mapping[str, Any]) -> Comparison:
+    key = settings.get("spans_key", SPANS_KEY)
+    return Comparison(from_doc(gold, key, *hint_keys(settings)), from_doc(predicted, key))
 
 
-def is_unknown(mention: Mention, unannotated: Iterable[Mention]) -> bool:
-    return any(
-        mention[0] < end and start < mention[1] and label in ("", mention[2])
-        for start, end, label in unannotated
-    )
+def hint_keys(settings: Mapping[str, Any]) -> tuple[str, str]:
+    """The groups of partial annotation, by a component's settings."""
+    unannotated = settings.get("unannotated_spans_key", UNANNOTATED_KEY)
+    return unannotated, settings.get("incorrect_spans_key", INCORRECT_KEY)

@@ -7,8 +7,7 @@ from spacy.training import Example
 
 from ..pipeline.calibration import Calibration
 from ..pipeline.component import NestedNER
-from ..pipeline.offsets import Offsets
-from ..pipeline.scorer import is_unknown, read_mentions
+from ..pipeline.scorer import compare_docs
 
 # Below the usual threshold, so that the fit also holds for a user who lowers it.
 _LOWEST_SCORE = 0.2
@@ -20,19 +19,11 @@ def calibrate(nlp: Language, pipe: NestedNER, examples: Sequence[Example]) -> No
     pipe.cfg.update(calibration=list(Calibration()), rules_spans_key=None)
     if settings["threshold"] is not None:
         pipe.cfg["threshold"] = min(settings["threshold"], _LOWEST_SCORE)
-    probabilities, right = [], []
     docs = nlp.pipe(example.predicted.copy() for example in examples)
+    pairs = []
     for example, doc in zip(examples, docs, strict=True):
-        gold, unknown = read_mentions(
-            example.reference, pipe.key, settings["unannotated_spans_key"]
-        )
-        offsets, group = Offsets(doc), doc.spans[pipe.key]
-        for span, probability in zip(group, group.attrs["scores"].tolist(), strict=True):
-            mention = (*offsets.of(span), span.label_)
-            if not is_unknown(mention, unknown):
-                probabilities.append(probability)
-                right.append(mention in gold)
-    fitted = Calibration.fit(probabilities, right)
+        pairs += compare_docs(example.reference, doc, settings).calibration_pairs()
+    fitted = Calibration.fit([score for score, _ in pairs], [right for _, right in pairs])
     if settings["threshold"] is not None and fitted.undo(settings["threshold"]) < _LOWEST_SCORE / 2:
         fitted = Calibration()  # far outside what was seen, as for a barely trained model
     pipe.cfg.update(settings, calibration=list(fitted))

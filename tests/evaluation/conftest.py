@@ -6,7 +6,8 @@ import spacy
 from spacy.language import Language
 from spacy.tokens import Doc, SpanGroup
 
-from spacy_nested_ner.evaluation.run import evaluate
+from spacy_nested_ner.data.docs import from_doc
+from spacy_nested_ner.jobs.evaluate import evaluate
 
 MARK = re.compile(r"\[([^\s:]+)(?::([\d.]+))? |\]")
 
@@ -40,6 +41,15 @@ def doc_with_spans(vocab, text, spans):
     return doc
 
 
+def gold_document(vocab, text, spans):
+    """The label "?" marks an unannotated stretch."""
+    doc = doc_with_spans(vocab, text, spans)
+    marked = list(doc.spans["sc"])
+    doc.spans["sc"] = [span for span in marked if span.label_ != "?"]
+    doc.spans["unannotated"] = [doc[span.start : span.end] for span in marked if span.label_ == "?"]
+    return from_doc(doc)
+
+
 @pytest.fixture(scope="session")
 def evaluate_spans():
     """Evaluates a pipeline that gives set answers, on (text, gold spans, predicted spans)."""
@@ -48,8 +58,7 @@ def evaluate_spans():
     def run(cases):
         answers = (doc_with_spans(nlp.vocab, text, predicted) for text, _, predicted in cases)
         nlp.tokenizer = lambda text: next(answers)
-        docs = [doc_with_spans(nlp.vocab, text, gold) for text, gold, _ in cases]
-        return evaluate(nlp, docs, model="model", data="data")
+        return evaluate(nlp, [gold_document(nlp.vocab, text, gold) for text, gold, _ in cases])
 
     return run
 

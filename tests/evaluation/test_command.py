@@ -92,7 +92,7 @@ def test_a_text_past_spacys_length_limit(run):
         (["gold.ann", "--spans-key", "other"], "It wrote 'more', 'sc'"),
         pytest.param(
             ["gold.ann", "--gpu-id", "0"],
-            "Use -1 for the CPU",
+            "-1 for the CPU",
             marks=pytest.mark.skipif(has_gpu, reason="needs a machine with no GPU"),
         ),
     ],

@@ -5,6 +5,8 @@ from itertools import combinations
 
 import pytest
 
+from spacy_nested_ner.evaluation.webpage import render_page
+
 pytestmark = pytest.mark.slow
 
 MIXED = [
@@ -40,7 +42,7 @@ def show(browser, tmp_path):
     page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
 
     def open_page(evaluation):
-        file.write_text(evaluation.to_html(), encoding="utf-8")
+        file.write_text(render_page(evaluation.report, evaluation.comparisons), encoding="utf-8")
         page.goto(file.as_uri())
         return page
 
@@ -96,6 +98,16 @@ def test_errors_are_sorted_into_kinds_and_filtered(show, evaluate_marked):
     assert page.locator("article").count() == 5
 
 
+def test_a_prediction_in_unannotated_text_is_no_error(show, evaluate_marked):
+    assert show(evaluate_marked(*MIXED)).locator("[name=unjudged]").count() == 0
+    page = show(evaluate_marked(("[A a] b [? c d]", "[A a] [A b] [A c] d")))
+    assert listed(page) == ["Spurious“b” A"]
+    assert bars(page, "predicted").last.get_attribute("title") == "Not judged: A, depth 0"
+    page.check("[name=unjudged]")
+    assert listed(page) == ["Spurious“b” A", "Not judged“c” A"]
+    assert "Not judged: 1 " in page.inner_text("#notes")
+
+
 def test_four_levels_are_drawn_under_their_own_words(show, evaluate_marked):
     page = show(evaluate_marked(("a [D [C b[B [A c]d]]e] f", "a bcde f")))
     words = page.locator("[data-side=gold] .piece")
@@ -139,7 +151,7 @@ def test_markup_stays_text_and_offsets_count_code_points(show, evaluate_marked):
     page.evaluate("document.querySelectorAll('.bar').forEach(bar => bar.remove())")
     assert page.locator(".text").all_text_contents() == [text, text]
     assert page.locator("img, i, article b").count() == 0
-    assert page.inner_text("#subject").startswith("<i>model</i> on data")
+    assert page.inner_text("#subject").startswith("<i>model</i> on the data")
 
 
 def test_a_long_document_is_paged_and_its_sides_stay_level(show, evaluate_marked):

@@ -2,8 +2,10 @@ import pytest
 import spacy
 from spacy.tokens import Doc, Span
 
+from spacy_nested_ner.data.docs import from_doc
+from spacy_nested_ner.data.document import Document, Mention
 from spacy_nested_ner.errors import NestedNERError
-from spacy_nested_ner.evaluation.run import evaluate
+from spacy_nested_ner.jobs.evaluate import evaluate
 
 
 def gold_doc(nlp, words, *spans):
@@ -13,7 +15,7 @@ def gold_doc(nlp, words, *spans):
 
 
 def report_of(nlp, *docs, **settings):
-    return evaluate(nlp, docs, model="model", data="gold.spacy", **settings).report
+    return evaluate(nlp, map(from_doc, docs), **settings).report
 
 
 def test_the_pipeline_sees_raw_text_only(ruler):
@@ -29,7 +31,7 @@ def test_an_unannotated_doc_is_left_out_but_an_empty_group_counts(ruler):
     assert report["documents"] == {"scored": 2, "unannotated": 1}
     assert report["overall"]["p"] == 0.5
     assert "1 of 3 documents" in report["notes"][0]
-    with pytest.raises(NestedNERError, match=r"gold\.spacy has nothing to evaluate on"):
+    with pytest.raises(NestedNERError, match="nothing to evaluate on in the data"):
         report_of(ruler, ruler.make_doc("Japan"))
 
 
@@ -46,7 +48,10 @@ def test_spancat_gives_its_key_and_its_scores():
 
 @pytest.mark.parametrize(
     ("factory", "cure"),
-    [("span_ruler", "wrote 'ruler': choose one with --spans-key"), ("entity_ruler", "doc.ents")],
+    [
+        ("span_ruler", "wrote 'ruler': choose one with --spans-key"),
+        ("entity_ruler", "wrote 'ents'"),
+    ],
 )
 def test_a_key_that_the_pipeline_never_writes_is_an_error(factory, cure):
     nlp = spacy.blank("xx")
@@ -55,8 +60,38 @@ def test_a_key_that_the_pipeline_never_writes_is_an_error(factory, cure):
         report_of(nlp, gold_doc(nlp, ["Japan"], (0, 1, "LOC")))
 
 
-def test_a_tokenizer_that_changes_the_text_is_an_error():
+def test_a_pipeline_that_writes_no_spans_is_an_error():
     nlp = spacy.blank("xx")
+    with pytest.raises(NestedNERError, match="needs a component that writes spans"):
+        report_of(nlp, gold_doc(nlp, ["Japan"], (0, 1, "LOC")), gold_doc(nlp, []))
+
+
+def test_ents_can_be_scored():
+    nlp = spacy.blank("xx")
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": "Japan"}])
+    docs = [gold_doc(nlp, [name], (0, 1, "LOC")) for name in ("Japan", "Peru")]
+    overall = report_of(nlp, *docs, spans_key="ents")["overall"]
+    assert (overall["correct"], overall["predicted"], overall["support"]) == (1, 1, 2)
+
+
+def test_a_tokenizer_may_change_whitespace_but_not_the_words():
+    nlp = spacy.blank("xx")
+    ruler = nlp.add_pipe("span_ruler", config={"spans_key": "sc"})
+    ruler.add_patterns([{"label": "LOC", "pattern": "Japan"}])
+    doc = gold_doc(nlp, ["in", " ", "Japan"], (2, 3, "LOC"))
     nlp.tokenizer = lambda text: Doc(nlp.vocab, words=text.split())
-    with pytest.raises(NestedNERError, match="changed the text of 1"):
-        report_of(nlp, gold_doc(nlp, ["in", " ", "Japan"], (2, 3, "LOC")))
+    assert report_of(nlp, doc)["overall"]["f"] == 1
+    nlp.tokenizer = lambda text: Doc(nlp.vocab, words=text.replace("in", "to").split())
+    with pytest.raises(NestedNERError, match="changed the text 'in   Japan"):
+        report_of(nlp, doc)
+
+
+def test_plain_documents_with_partial_annotation(ruler):
+    unannotated = [Mention.continuous(0, 20, "LOC")]
+    gold = [Mention.continuous(0, 13, "ORG")]
+    report = evaluate(
+        ruler, [Document("a", "Bank of Japan, Paris", gold, unannotated=unannotated)]
+    )[0]
+    assert (report["overall"]["p"], report["unjudged"]) == (0.5, 1)
+    assert report["errors"]["spurious"] == 1
+    assert report["notes"] == ["Not judged: 1 predicted mention(s) in text marked as unannotated."]

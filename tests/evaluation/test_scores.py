@@ -2,11 +2,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from spacy_nested_ner.evaluation.outcomes import find_outcomes
 from spacy_nested_ner.evaluation.tables import format_report
 
 
 def counts(scores):
     return scores["correct"], scores["predicted"], scores["support"]
+
+
+def outcomes_of(evaluation):
+    """(kind, gold, predicted), with each mention as (start, end, label)."""
+    return [
+        (kind, *(mention and (*mention.extent, mention.label) for mention in mentions))
+        for kind, *mentions in find_outcomes(evaluation.comparisons[0])
+    ]
 
 
 def test_a_worked_example(evaluate_marked):
@@ -81,14 +90,14 @@ def test_against_set_arithmetic(evaluate_spans, gold, predicted):
         assert sum(scores["support"] for scores in report[key].values()) == len(gold)
         assert sum(scores["predicted"] for scores in report[key].values()) == len(predicted)
 
-    outcomes = evaluation.outcomes[0]
-    assert sorted(outcome.gold for outcome in outcomes if outcome.gold) == sorted(gold)
+    outcomes = outcomes_of(evaluation)
+    assert sorted(target for _, target, _ in outcomes if target) == sorted(gold)
     assert sorted(guess for _, _, guess in outcomes if guess) == sorted(predicted)
 
     def kind_of_pair(a, b):
         if a[:2] == b[:2]:
             return "correct" if a == b else "wrong_label"
-        return "wrong_boundary" if a.label == b.label and a[0] < b[1] and b[0] < a[1] else None
+        return "wrong_boundary" if a[2] == b[2] and a[0] < b[1] and b[0] < a[1] else None
 
     assert all(kind == kind_of_pair(a, b) for kind, a, b in outcomes if a and b)
     missed = [target for kind, target, _ in outcomes if kind == "missed"]
@@ -97,7 +106,7 @@ def test_against_set_arithmetic(evaluate_spans, gold, predicted):
 
 
 def test_a_wrong_boundary_pairs_with_the_closest_gold(evaluate_marked):
-    outcomes = evaluate_marked(("[A a [A b c d] e f g]", "a b [A c d] e f g")).outcomes[0]
+    outcomes = outcomes_of(evaluate_marked(("[A a [A b c d] e f g]", "a b [A c d] e f g")))
     assert [(kind, gold[:2]) for kind, gold, _ in outcomes] == [
         ("missed", (0, 13)),
         ("wrong_boundary", (2, 7)),
@@ -113,6 +122,12 @@ def test_calibration_by_hand(evaluate_marked):
     assert calibration["bins"][9] == pytest.approx(
         {"low": 0.9, "high": 1, "count": 3, "mean_score": 0.95, "accuracy": 2 / 3}
     )
+
+
+def test_calibration_leaves_out_unannotated_text_even_where_it_is_right(evaluate_marked):
+    report = evaluate_marked(("[? [A a] b] [A c]", "[A:0.1 a] [A:0.1 b] [A:0.75 c]")).report
+    assert counts(report["overall"]) == (2, 2, 2)
+    assert (report["calibration"]["ece"], report["calibration"]["scored"]) == (0.25, 1)
 
 
 @pytest.mark.parametrize("unusable", ["[A:0.5 a] [A b]", "[A:7 a] [A:0.5 b]", "[A a] [A b]"])

@@ -6,11 +6,13 @@ const KIND_NAMES = {
   wrong_label: "Wrong label",
   wrong_boundary: "Wrong boundary",
   correct: "Correct",
+  unjudged: "Not judged",
 };
 
 const byId = (id) => document.getElementById(id);
 const formatCount = (count) => count.toLocaleString("en");
 const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+const isError = (kind) => kind !== "correct" && kind !== "unjudged";
 const mentionsOf = (outcome) => [outcome.gold, outcome.predicted].filter(Boolean);
 
 function fill(node, attributes, children) {

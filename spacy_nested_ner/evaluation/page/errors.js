@@ -41,10 +41,12 @@ class ErrorView {
     this.pair = null; // the labels of the confusion cell that was clicked
     this.boxes = {};
     this.counts = {};
-    const anyError = passages.some(({ outcomes }) => outcomes.some(({ kind }) => kind !== "correct"));
+    const present = new Set(passages.flatMap(({ outcomes }) => outcomes.map(({ kind }) => kind)));
+    const anyError = [...present].some(isError);
     for (const [kind, name] of Object.entries(KIND_NAMES)) {
+      if (kind === "unjudged" && !present.has(kind)) continue; // only partial annotation has these
       this.boxes[kind] = element("input", { type: "checkbox", name: kind });
-      this.boxes[kind].defaultChecked = kind !== "correct" || !anyError;
+      this.boxes[kind].defaultChecked = isError(kind) || !anyError;
       this.counts[kind] = element("b");
       byId("kinds").append(element("label", { class: kind }, this.boxes[kind], name, this.counts[kind]));
     }
@@ -96,7 +98,7 @@ class ErrorView {
     // With nothing filtered out, passages that have no mentions show too.
     const showAll = label === undefined && !nesting && !this.pair && Object.values(this.boxes).every((box) => box.checked);
 
-    const counts = Object.fromEntries(Object.keys(KIND_NAMES).map((kind) => [kind, 0]));
+    const counts = Object.fromEntries(Object.keys(this.boxes).map((kind) => [kind, 0]));
     this.hits = [];
     for (const passage of this.passages) {
       if (query && !`${passage.name}\n${passage.text}`.toLowerCase().includes(query)) continue;

@@ -1,0 +1,106 @@
+"""Run any pipeline that writes spans on the raw text of annotated documents, and score it."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from spacy.language import Language
+from tqdm import tqdm
+
+from ..batch.mentions import find_spans_key
+from ..corpus.options import Options
+from ..corpus.reading import read_records
+from ..corpus.report import Report
+from ..data.docs import from_doc, to_doc
+from ..data.document import ENTS_KEY, PARTS, SPANS_KEY, Document
+from ..errors import NestedNERError
+from ..evaluation.comparison import Comparison
+from ..evaluation.metrics import build_report
+from ..pipeline.loading import load_pipeline, use_gpu
+from ..pipeline.scorer import hint_keys
+
+ALL = "all"
+
+
+class Evaluation(NamedTuple):
+    report: dict[str, Any]  # the content of the metrics file
+    comparisons: list[Comparison]
+    account: Report  # of reading the data
+
+
+def evaluate(
+    model: str | Path | Language,
+    data: str | Path | Iterable[Document],
+    *,
+    options: Options | None = None,
+    part: str | None = None,
+    spans_key: str | None = None,
+    gpu_id: int = -1,
+) -> Evaluation:
+    use_gpu(gpu_id)
+    account, source = Report(), "the data"
+    if isinstance(data, str | Path):
+        source, data = str(data), read_records(Path(data), options or Options(), account)
+    documents, part = _select_part(list(data), part)
+    source += "" if part == ALL else f" ({part} part)"
+    nlp = model if isinstance(model, Language) else load_pipeline(str(model))
+    spans_key = spans_key or find_spans_key(nlp)
+    gold = _read_gold(documents, nlp, spans_key, account)
+    if not gold:
+        raise NestedNERError(
+            f"There is nothing to evaluate on in {source}: no document is annotated. "
+            f"Give each Doc its gold in doc.spans[{SPANS_KEY!r}], with an empty list for none."
+        )
+    comparisons = _predict(nlp, gold, spans_key)
+    name = f"{nlp.lang}_{nlp.meta['name']}" if model is nlp else str(model)
+    left_out = len(documents) - len(gold)
+    report = build_report(
+        comparisons, model=name, data=source, spans_key=spans_key, unannotated=left_out
+    )
+    return Evaluation(report, comparisons, account)
+
+
+def _select_part(documents: list[Document], wanted: str | None) -> tuple[list[Document], str]:
+    """By default a held-out part, so that a whole corpus is not scored on its training data."""
+    found = [part for part in PARTS if any(document.part == part for document in documents)]
+    part = wanted or next((part for part in ("test", "dev") if part in found), ALL)
+    if part not in (*found, ALL):
+        raise NestedNERError(
+            f"--part {part}: the data has no such part. Choose from: {', '.join([*found, ALL])}."
+        )
+    return [document for document in documents if part in (ALL, document.part)], part
+
+
+def _read_gold(
+    documents: list[Document], nlp: Language, spans_key: str, account: Report
+) -> list[Document]:
+    """The annotated documents as training would see them: in tokens, with the pipeline's hints."""
+    settings: dict[str, Any] = {}
+    for config in map(nlp.get_pipe_config, nlp.pipe_names):
+        if config.get("spans_key") == spans_key:
+            settings |= config
+    gold = []
+    for number, document in enumerate(documents, 1):
+        keys = hint_keys({} if document.doc is None else settings)  # only a Doc has other groups
+        doc = to_doc(document, nlp, account.note_split)
+        gold.append(from_doc(doc, SPANS_KEY, *keys, place=document.place))
+        gold[-1].id = document.id or str(number)
+    return [document for document in gold if document.annotated]
+
+
+def _predict(nlp: Language, gold: list[Document], spans_key: str) -> list[Comparison]:
+    """Predict on the text alone, so that no gold token, tag or span reaches the model."""
+    comparisons = []
+    written: set[str] = set()
+    # The tokenizer is called directly, because a user has no flag for nlp.max_length.
+    docs = nlp.pipe(nlp.tokenizer(document.text) for document in gold)
+    with tqdm(gold, desc="Predicting", unit=" docs", leave=False, disable=None) as progress:
+        for document, doc in zip(progress, docs, strict=True):
+            written.update(doc.spans, [ENTS_KEY] if doc and doc.has_annotation("ENT_IOB") else [])
+            comparisons.append(Comparison(document, from_doc(doc, spans_key)))
+    if spans_key not in written:
+        cure = "This command needs a component that writes spans, such as nested_ner."
+        if written:
+            cure = f"It wrote {', '.join(map(repr, sorted(written)))}: choose one with --spans-key."
+        raise NestedNERError(f"The pipeline wrote no spans under {spans_key!r}. {cure}")
+    return comparisons
