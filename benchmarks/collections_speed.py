@@ -25,7 +25,7 @@ import psutil
 from spacy.strings import StringStore
 from spacy.tokens import DocBin
 
-from spacy_nested_ner.batch.collection import Collection
+from spacy_nested_ner.io.texts import read_texts
 
 WORKERS = {
     "1": ["--n-process", "1"],
@@ -41,11 +41,11 @@ REDRAWN, INVENTED = 0.2, 0.08
 def generate(corpus: Path, n_words: int) -> Iterator[tuple[list[str], list[str], list[bool]]]:
     """Documents as words, tags and spaces."""
     words, tags, spaces = [], [], []
-    for document in Collection(corpus):
-        tokens = document.tokens
-        words += tokens.words
-        tags += tokens.tags or [""] * len(tokens.words)
-        spaces += [*tokens.spaces[:-1], True][: len(tokens.words)]
+    for document in read_texts(corpus):
+        text, tokens = document.text + " ", document.tokens or ()
+        words += [text[start:end] for start, end in tokens]
+        tags += document.tags or [""] * len(tokens)
+        spaces += [text[end].isspace() for _, end in tokens]
     rng = np.random.default_rng(0)
     for start in range(0, n_words, DOCUMENT_WORDS):
         places = np.arange(start, min(start + DOCUMENT_WORDS, n_words)) % len(words)
@@ -122,7 +122,7 @@ def main() -> None:
     parser.add_argument("--workers", nargs="+", choices=WORKERS, default=list(WORKERS))
     parser.add_argument("--kinds", nargs="*", default=["word-pmi"], help="lexicon kinds")
     args = parser.parse_args()
-    tagged = any(document.tokens.tags for document in Collection(args.corpus))
+    tagged = any(document.tags for document in read_texts(args.corpus))
     if not tagged and any(kind.startswith("tag-") for kind in args.kinds):
         parser.error(f"{args.corpus} has no tags. Add them with `nested-ner tag`.")
     print("| Job | Words | Workers | Seconds | Main CPU s | Words/s | After start-up | Peak MB |")

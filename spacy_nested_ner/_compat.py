@@ -1,5 +1,6 @@
 """Every use of another library's private API, each with its reason and the versions it needs."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -41,3 +42,26 @@ class Rehearsable:
     @property
     def initial_model(self) -> Any:
         return self._rehearsal_model
+
+
+@contextmanager
+def ray_on_loopback() -> Iterator[None]:
+    """A Ray started in this block listens on loopback alone and contacts nothing.
+
+    Ray 2.61 to 2.63 have no public setting for either.
+    """
+    from unittest.mock import patch
+
+    with (
+        # Despite its name, this setting is what keeps Ray on loopback on any system.
+        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        # Even with the dashboard and usage statistics off, Ray starts the dashboard's process,
+        # which asks the cloud metadata addresses where it runs. No option turns that off.
+        patch("ray._private.node.Node.start_api_server", _start_no_dashboard),
+    ):
+        yield
+
+
+def _start_no_dashboard(node: Any, **options: Any) -> None:
+    node._webui_url = ""

@@ -1,8 +1,15 @@
+import json
 import string
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import torch
 from hypothesis import settings
+
+from spacy_nested_ner.corpus.reading import read_documents
+from spacy_nested_ner.corpus.report import Report
+from spacy_nested_ner.io.options import Options
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -35,3 +42,57 @@ def tiny_bert(tmp_path):
         return path
 
     return save
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Writes text, bytes or, for a list, JSON Lines under tmp_path."""
+
+    def write(name, content):
+        if isinstance(content, list):
+            content = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in content)
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def read():
+    """Reads a path, and checks that its account adds up."""
+
+    def read(path, **options):
+        report = Report()
+        records = read_documents(path, Options(**options), report)
+        assert report.read == report.kept + report.adjusted.total + report.dropped.total
+        mentions = [(r.text[m.start : m.end], m.label) for r in records for m in r.mentions]
+        return SimpleNamespace(records=records, report=report, mentions=mentions)
+
+    return read
+
+
+@pytest.fixture
+def run():
+    """Runs a command in this process, and gives what it printed."""
+    from typer.testing import CliRunner
+
+    from spacy_nested_ner.cli import build_app
+
+    def run(*arguments):
+        result = CliRunner().invoke(
+            build_app(arguments[0]), list(map(str, arguments)), catch_exceptions=False
+        )
+        assert result.exit_code == 0, result.output
+        return result.output
+
+    return run
+
+
+@pytest.fixture
+def shared():
+    folder = Path(__file__).resolve().parents[2] / "shared"
+    if not (folder / "exports").is_dir():
+        pytest.skip("the public corpora are not here")
+    return folder

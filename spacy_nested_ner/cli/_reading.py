@@ -8,8 +8,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..corpus.formats import FORMATS
-from ..corpus.options import Options
+from ..io.formats import ANNOTATION_FORMATS
+from ..io.options import Options
 
 Input = Annotated[
     Path, typer.Argument(metavar="INPUT", help="A file, folder or archive of annotations.")
@@ -18,7 +18,7 @@ Lang = Annotated[str, typer.Option(help="The language code, which chooses the to
 Verbose = Annotated[bool, typer.Option("--verbose", help="List every place, not the first few.")]
 
 _HELP = {
-    "format": f"Read only this format: {', '.join(FORMATS)}.",
+    "format": f"Read only this format: {', '.join(ANNOTATION_FORMATS)}.",
     "encoding": "The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.",
     "offsets": "What offsets count: code-points, utf-16, graphemes or bytes, and after a comma "
     "crlf-as-one, lf-as-two or bom. For tokens: end-exclusive or end-inclusive.",
@@ -29,6 +29,7 @@ _HELP = {
     "annotator": "Whose annotations to read, or 'all' to merge them. Default: each text's first.",
     "layer": "The span layer, spans key or column number to read, or 'all'. Default: the first.",
 }
+Encoding = Annotated[str | None, typer.Option(help=_HELP["encoding"])]
 
 
 def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:

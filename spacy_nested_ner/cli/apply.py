@@ -5,14 +5,15 @@ from typing import Annotated
 import typer
 from tqdm import tqdm
 
-from ..batch.apply_job import ApplyJob
-from ..batch.collection import Collection
-from ..batch.documents import Unreadable
-from ..batch.readers import READERS
-from ..batch.runners import open_runner
-from ..batch.writers import FORMATS, choose_format
+from ..data.document import InputError
 from ..errors import NestedNERError
-from ..pipeline.loading import load_pipeline
+from ..io.formats import TEXT_FORMATS, WRITERS, choose_writer
+from ..io.options import TextOptions
+from ..io.texts import Texts
+from ..jobs.apply import ApplyJob
+from ..jobs.runners import open_runner
+from ..pipeline.loading import load_pipeline, use_gpu
+from ._reading import Encoding
 from ._workers import NProcess, Ray, RayAddress
 
 _SOME_UNREADABLE = 3  # 1 is an error with no output, and 2 a wrong command line
@@ -21,7 +22,8 @@ _SOME_UNREADABLE = 3  # 1 is an error with no output, and 2 a wrong command line
 def main(
     model: Annotated[str, typer.Argument(help="A trained pipeline's folder or package name.")],
     source: Annotated[
-        Path, typer.Argument(metavar="INPUT", help="A file, a folder, or - for standard input.")
+        Path,
+        typer.Argument(metavar="INPUT", help="A file, folder or archive, or - for standard input."),
     ],
     output: Annotated[
         Path, typer.Argument(help="A .csv, .jsonl, .parquet or .spacy file, or a .brat folder.")
@@ -31,18 +33,20 @@ def main(
         str | None, typer.Option(help="The column of document ids. Default: id, if there is one.")
     ] = None,
     input_format: Annotated[
-        str | None, typer.Option(help=f"Overrides the extension: {', '.join(READERS)}.")
+        str | None, typer.Option(help=f"Overrides the extension: {', '.join(TEXT_FORMATS)}.")
     ] = None,
     output_format: Annotated[
-        str | None, typer.Option(help=f"Overrides the extension: {', '.join(FORMATS)}.")
+        str | None, typer.Option(help=f"Overrides the extension: {', '.join(WRITERS)}.")
     ] = None,
     spans_key: Annotated[
-        str | None, typer.Option(help="The key in doc.spans. Default: the pipeline's own.")
+        str | None, typer.Option(help="The key in doc.spans, or ents. Default: the pipeline's own.")
     ] = None,
     max_length: Annotated[
         int | None,
         typer.Option(min=1, help="The most characters in a text. Default: nlp.max_length."),
     ] = None,
+    encoding: Encoding = None,
+    gpu_id: Annotated[int, typer.Option("--gpu-id", "-g", help="A GPU, or -1 for the CPU.")] = -1,
     n_process: NProcess = None,
     ray: Ray = False,
     ray_address: RayAddress = "",
@@ -50,16 +54,22 @@ def main(
     """Find the mentions in a collection of texts. Run it again to resume a broken run."""
     if output.resolve() == source.resolve():
         raise NestedNERError(f"{output} is the input. Name another output.")
-    chosen = choose_format(output, output_format)
-    collection = Collection(source, input_format, text_column, id_column, leave_out=output)
+    if gpu_id >= 0 and (ray or ray_address or n_process not in (None, 1)):
+        raise NestedNERError("--gpu-id runs in one process. Leave out --n-process and Ray.")
+    chosen = choose_writer(output, output_format)
+    options = TextOptions(
+        format=input_format, encoding=encoding, text_column=text_column, id_column=id_column
+    )
+    texts = Texts(source, options, leave_out=output)
+    use_gpu(gpu_id)
     with open_runner(n_process, ray, ray_address) as runner:
         nlp = load_pipeline(model)
         nlp.max_length = max_length or nlp.max_length
         # Resolved, so that a link is written through and "." has a name.
-        job = ApplyJob(nlp, collection, output.resolve(), chosen, _print_unreadable, spans_key)
+        job = ApplyJob(nlp, texts, output.resolve(), chosen, _print_unreadable, spans_key)
         totals = job.run(runner)
-    if collection.passed_over:
-        print(collection.describe_passed_over())
+    for note in texts.notes():
+        print(note)
     if totals.resumed:
         print(f"Resumed: an earlier run had finished {totals.resumed:,} documents.")
     print(
@@ -71,5 +81,5 @@ def main(
         raise typer.Exit(_SOME_UNREADABLE)
 
 
-def _print_unreadable(unreadable: Unreadable) -> None:
+def _print_unreadable(unreadable: InputError) -> None:
     tqdm.write(f"Cannot read {unreadable}", file=sys.stderr)

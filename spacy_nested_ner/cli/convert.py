@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from ..corpus.options import Options
+from ..io.options import Options
 from ._reading import Input, Lang, Verbose, with_reading_flags
 
 

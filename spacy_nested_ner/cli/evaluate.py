@@ -4,9 +4,9 @@ from typing import Annotated
 
 import typer
 
-from ..corpus.options import Options
 from ..errors import NestedNERError
 from ..files import whole_file
+from ..io.options import Options
 from ._reading import Verbose, with_reading_flags
 
 

@@ -4,9 +4,10 @@ from typing import Annotated
 import numpy as np
 import typer
 
-from ..batch.lexicon_job import LexiconReport, run_lexicon_job
-from ..batch.runners import open_runner
 from ..errors import NestedNERError
+from ..jobs.lexicon import LexiconReport, run_lexicon_job
+from ..jobs.runners import open_runner
+from ._reading import Encoding
 from ._workers import NProcess, Ray, RayAddress
 
 _EXAMPLES = 4
@@ -25,13 +26,16 @@ def main(
     ] = "auto",
     text: Annotated[
         list[str] | None,
-        typer.Option(metavar="PATH", help="Unlabelled text: a file or a folder. Repeatable."),
+        typer.Option(
+            metavar="PATH", help="Unlabelled text: a file, folder or archive. Repeatable."
+        ),
     ] = None,
     text_column: Annotated[str, typer.Option(help="The column that holds the text.")] = "text",
     tagger: Annotated[str, typer.Option(help="A spaCy pipeline for text that has no tags.")] = "",
     threshold: Annotated[
         str, typer.Option(metavar="NUMBER", help="The least PMI or count. Default: the paper's.")
     ] = "",
+    encoding: Encoding = None,
     n_process: NProcess = None,
     ray: Ray = False,
     ray_address: RayAddress = "",
@@ -54,6 +58,7 @@ def main(
             tagger=tagger,
             threshold=least,
             text_column=text_column,
+            encoding=encoding or None,
             run=run,
         )
     report.lexicon.to_disk(output)

@@ -3,8 +3,8 @@ from typing import Annotated, Any
 
 import typer
 
-from ..corpus.options import Options
 from ..errors import NestedNERError
+from ..io.options import Options
 from ._reading import Input, Lang, Verbose, with_reading_flags
 from ._settings import parse_settings
 

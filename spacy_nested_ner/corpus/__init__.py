@@ -1,4 +1,4 @@
 """Annotated corpora: reading, accounting, splitting and checking.
 
-Importing this package does not import spaCy. `converting.read_docs` is the way in.
+Importing this package does not import spaCy. `reading.read_documents` is the way in.
 """

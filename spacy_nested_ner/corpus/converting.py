@@ -16,8 +16,8 @@ from ..data.docs import to_doc
 from ..data.document import Document
 from ..errors import NestedNERError, NestedNERWarning
 from ..files import whole_file
-from .options import Options
-from .reading import read_records
+from ..io.options import Options
+from .reading import read_documents
 from .report import Report
 from .splitting import split
 
@@ -51,7 +51,7 @@ def read_docs(
     `doc.user_data["id"]`. Only the tokenizer and the vocabulary of `nlp` are used.
     """
     report = Report()
-    records = read_records(path, options or Options(), report)
+    records = read_documents(path, options or Options(), report)
     with quick_msgpack():
         return [to_doc(record, nlp, report.note_split) for record in records], report
 
@@ -93,7 +93,7 @@ def prepare(
 ) -> tuple[dict[str, list[Document]], Report]:
     """Write train.spacy, dev.spacy and test.spacy into `folder`."""
     nlp, report = blank_pipeline(lang), Report()
-    parts = split(read_records(path, options, report), seed, str(path))
+    parts = split(read_documents(path, options, report), seed, str(path))
     outputs = {(folder / f"{part}.spacy"): records for part, records in parts.items()}
     inputs = {Path(place.file).resolve() for places in report.formats.values() for place in places}
     for output in outputs:

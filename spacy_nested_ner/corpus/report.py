@@ -1,32 +1,13 @@
 """The account of a conversion: read = kept + adjusted + dropped."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..data.document import Mention, Place
-
-PLACES_SHOWN = 3
-
-
-class Tally(defaultdict[str, list[Place]]):
-    """Places, by reason."""
-
-    def __init__(self) -> None:
-        super().__init__(list)
-
-    @property
-    def total(self) -> int:
-        return sum(map(len, self.values()))
-
-    def lines(self, prefix: str, verbose: bool) -> Iterator[str]:
-        for reason, places in self.items():
-            yield f"{prefix}{reason}: {len(places):,}"
-            yield from list_places(list(dict.fromkeys(places)), verbose)
+from ..io.notes import Notes, Tally
 
 
 @dataclass
-class Report:
+class Report(Notes):
     """What became of each file, record and mention."""
 
     documents: int = 0
@@ -35,10 +16,8 @@ class Report:
     adjusted: Tally = field(default_factory=Tally)
     dropped: Tally = field(default_factory=Tally)
     formats: Tally = field(default_factory=Tally)
-    units: Tally = field(default_factory=Tally)
     skipped_files: Tally = field(default_factory=Tally)
     skipped_records: Tally = field(default_factory=Tally)
-    notes: Tally = field(default_factory=Tally)
 
     @property
     def is_lossless(self) -> bool:
@@ -62,13 +41,6 @@ class Report:
         lines += self.dropped.lines("  dropped, ", verbose)
         lines += self.notes.lines("Note, ", verbose)
         return "\n".join(lines)
-
-
-def list_places(places: Sequence[object], verbose: bool) -> list[str]:
-    lines = [f"      {place}" for place in (places if verbose else places[:PLACES_SHOWN])]
-    if len(places) > len(lines):
-        lines.append(f"      and {len(places) - len(lines):,} more (--verbose lists all)")
-    return lines
 
 
 def _files(places: list[Place]) -> str:

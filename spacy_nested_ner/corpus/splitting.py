@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 
 from ..data.document import PARTS, Document
 from ..errors import NestedNERError
-from .source import Source
+from ..io.source import Source
 
 HELD_OUT_SHARE = 0.1
 _PART_NAMES = {

@@ -62,7 +62,7 @@ def from_doc(
         text,
         mentions_under(spans_key, doc, text, place),
         place,
-        tokens=[(start, end) for start, end in ranges if not text[start:end].isspace()],
+        tokens=[(start, end) for start, end in ranges if text[start:end].strip()],
         annotated=spans_under(spans_key, doc) is not None,
         unannotated=mentions_under(unannotated_key, doc, text, place),
         incorrect=mentions_under(incorrect_key, doc, text, place),

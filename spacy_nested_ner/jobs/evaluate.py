@@ -7,16 +7,15 @@ from typing import Any, NamedTuple
 from spacy.language import Language
 from tqdm import tqdm
 
-from ..batch.mentions import find_spans_key
-from ..corpus.options import Options
-from ..corpus.reading import read_records
+from ..corpus.reading import read_documents
 from ..corpus.report import Report
 from ..data.docs import from_doc, to_doc
 from ..data.document import ENTS_KEY, PARTS, SPANS_KEY, Document
 from ..errors import NestedNERError
 from ..evaluation.comparison import Comparison
 from ..evaluation.metrics import build_report
-from ..pipeline.loading import load_pipeline, use_gpu
+from ..io.options import Options
+from ..pipeline.loading import find_spans_key, load_pipeline, use_gpu
 from ..pipeline.scorer import hint_keys
 
 ALL = "all"
@@ -40,7 +39,7 @@ def evaluate(
     use_gpu(gpu_id)
     account, source = Report(), "the data"
     if isinstance(data, str | Path):
-        source, data = str(data), read_records(Path(data), options or Options(), account)
+        source, data = str(data), read_documents(Path(data), options or Options(), account)
     documents, part = _select_part(list(data), part)
     source += "" if part == ALL else f" ({part} part)"
     nlp = model if isinstance(model, Language) else load_pipeline(str(model))

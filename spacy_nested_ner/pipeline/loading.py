@@ -12,6 +12,8 @@ from spacy.vocab import Vocab
 
 from ..errors import NestedNERError
 
+_SPAN_FINDERS = ("nested_ner", "spacy_nested_ner", "spancat", "spancat_singlelabel")
+
 
 def load_pipeline(name: str) -> Language:
     folder = Path(name)
@@ -77,3 +79,11 @@ def explain_language(lang: str) -> Iterator[None]:
             f"Cannot load the tokenizer of language {lang!r}. Give a code that spaCy knows, such "
             f"as en, or xx for any language. {error}"
         ) from error
+
+
+def find_spans_key(nlp: Language) -> str:
+    for factory in _SPAN_FINDERS:
+        for name in nlp.pipe_names:
+            if nlp.get_pipe_meta(name).factory == factory:
+                return nlp.get_pipe_config(name)["spans_key"]
+    return "sc"

@@ -3,16 +3,17 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from spacy.attrs import POS, TAG
 from spacy.language import Language
 from spacy.tokens import Doc, DocBin
 from spacy.util import minibatch
 from spacy.vocab import Vocab
 from tqdm import tqdm
 
-from ..batch.docbins import parse_docbin, stored_tokens
-from ..batch.documents import Tokens
+from ..data.document import Place
 from ..errors import NestedNERError
 from ..files import whole_file
+from ..io.formats.docbin import parse_docbin
 from .loading import load_pipeline
 
 _WINDOW = 1000  # tokens tagged as one Doc, which bounds memory on a text of any length
@@ -30,18 +31,18 @@ class Tagger:
             )
         self.nlp.select_pipes(enable=needed)
 
-    def __call__(self, texts: Sequence[Tokens]) -> list[list[str]]:
-        """Each token's fine tag, or else its coarse one."""
+    def __call__(self, texts: Sequence[Doc]) -> list[list[str]]:
+        """Each token's fine tag, or else its coarse one. The Docs are left as they are."""
         windows = [
-            (index, slice(start, start + _WINDOW))
+            (index, text[start : start + _WINDOW])
             for index, text in enumerate(texts)
-            for start in range(0, len(text.words), _WINDOW)
+            for start in range(0, len(text), _WINDOW)
         ]
         tags: list[list[str]] = [[] for _ in texts]
         with self.nlp.memory_zone():
             docs = (
-                Doc(self.nlp.vocab, words=texts[index].words[at], spaces=texts[index].spaces[at])
-                for index, at in windows
+                Doc(self.nlp.vocab, [t.text for t in span], [bool(t.whitespace_) for t in span])
+                for _, span in windows
             )
             for (index, _), doc in zip(windows, self.nlp.pipe(docs, batch_size=64), strict=True):
                 tags[index] += [token.tag_ or token.pos_ for token in doc]
@@ -70,24 +71,24 @@ def tag_corpus(source: Path, target: Path, tagger: Tagger | None) -> tuple[int, 
     """Copy a `.spacy` file, with the tagger's tags if any. Returns (tagged Docs, all Docs)."""
     try:
         data = source.read_bytes()
-        docbin = parse_docbin(data)
-    except (NestedNERError, OSError) as error:
-        reason = getattr(error, "strerror", None) or error
-        raise NestedNERError(f"Cannot read {source}: {reason}") from error
+    except OSError as error:
+        raise NestedNERError(f"Cannot read {source}: {error.strerror}") from error
+    docbin = parse_docbin(data, Place(str(source)))
     if tagger is not None:
         docbin = _retag(docbin, tagger)
         data = docbin.to_bytes()
     with whole_file(target) as scratch:
         scratch.write_bytes(data)
-    return sum(tokens.tags is not None for tokens in stored_tokens(docbin)), len(docbin)
+    columns = [docbin.attrs.index(attr) for attr in (TAG, POS) if attr in docbin.attrs]
+    return sum(bool(array[:, columns].any()) for array in docbin.tokens), len(docbin)
 
 
 def _retag(docbin: DocBin, tagger: Tagger) -> DocBin:
     retagged = DocBin(store_user_data=True)
-    pairs = zip(docbin.get_docs(Vocab()), stored_tokens(docbin), strict=True)
-    progress = tqdm(pairs, "Tagging", total=len(docbin), unit=" docs", leave=False, disable=None)
+    docs = docbin.get_docs(Vocab())
+    progress = tqdm(docs, "Tagging", total=len(docbin), unit=" docs", leave=False, disable=None)
     for batch in minibatch(progress, 256):
-        for (doc, _), tags in zip(batch, tagger([tokens for _, tokens in batch]), strict=True):
+        for doc, tags in zip(batch, tagger(batch), strict=True):
             for token, tag in zip(doc, tags, strict=True):
                 token.tag_ = tag
             retagged.add(doc)

@@ -10,8 +10,8 @@ from spacy.language import Language
 from spacy.util import load_config
 from thinc.api import Config
 
-from ..batch.docbins import parse_docbin
 from ..errors import NestedNERError
+from ..io.formats.docbin import parse_docbin
 from ..pipeline.loading import load_pipeline
 from ..pipeline.tagger import Tagger
 from ..template import template_dir

@@ -4,12 +4,12 @@ from collections.abc import Callable
 
 from thinc.api import Config
 
-from ..corpus.checks.gold import measure
+from ..corpus.checks.alignment import measure
 from ..corpus.checks.tokenizer import advise
 from ..corpus.converting import blank_pipeline
-from ..corpus.options import Options
-from ..corpus.reading import read_records
+from ..corpus.reading import read_documents
 from ..corpus.report import Report
+from ..io.options import Options
 from .recipe import Recipe
 
 # Users' tokens change only for a gain that would show in the score.
@@ -21,7 +21,7 @@ _STOCK = {"@tokenizers": "spacy.Tokenizer.v1"}
 def fit_tokenizer(config: Config, recipe: Recipe, say: Callable[[str], None]) -> None:
     if config["nlp"].get("tokenizer", _STOCK) != _STOCK:
         return
-    records = read_records(recipe.train, Options(), Report())
+    records = read_documents(recipe.train, Options(), Report())
     records = records[: config["corpora"]["train"].get("limit") or None]
     gold = measure("train", records, blank_pipeline(recipe.lang))
     advice = advise([gold], recipe.lang)

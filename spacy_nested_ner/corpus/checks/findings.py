@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from ...data.document import Mention
 from ...model.cky import largest_non_crossing
-from .gold import Gold, GoldMention, quote
-
-MIN_REACH = 64  # the default model finds mentions this long, whatever it was trained on
+from ...model.windows import MIN_REACH
+from .alignment import Gold, quote
 
 
 class Finding(NamedTuple):
@@ -22,80 +22,91 @@ def find_in_part(gold: Gold) -> Iterator[Finding]:
         f"Crossing pairs of mentions in {gold.name}",
         "The model finds only one of two mentions that cross. Correct one, or train a second "
         "component for the labels that cross.",
-        [f"{a} and {b.quoted()}" for mentions in gold.by_record for a, b in _crossing(mentions)],
+        [
+            f"{aligned.show(a)} and {aligned.show(b, placed=False)}"
+            for aligned in gold.alignments
+            for a, b in _crossing(aligned.document.mentions)
+        ],
     )
     groups = [
-        list(group) for found in gold.by_record for _, group in groupby(found, lambda m: m.extent)
+        (aligned, list(group))
+        for aligned in gold.alignments
+        for _, group in groupby(aligned.document.mentions, lambda mention: mention.extent)
     ]
     yield Finding(
         f"Spans with several labels in {gold.name}",
         "The model learns all of them. If they are disagreements, settle them.",
         [
-            f"{first} is also {', '.join(other.label for other in others)}"
-            for first, *others in groups
+            f"{aligned.show(first)} is also {', '.join(other.label for other in others)}"
+            for aligned, (first, *others) in groups
             if any(other.label != first.label for other in others)
         ],
     )
     yield Finding(
         f"Mentions off token edges in {gold.name}",
         "The model cannot find a mention that starts or ends inside a token.",
-        [f"{mention} in {quote(_context(mention))}" for mention in gold if mention.cuts],
+        [
+            f"{aligned.show(mention)} in {quote(_context(aligned.document.text, mention))}"
+            for aligned, mention in gold
+            if aligned.cuts(mention)
+        ],
     )
     yield Finding(
         f"Unannotated documents in {gold.name}",
         "They have no span group, so they count neither as examples nor as counter-examples.",
-        [f"{r.place}: {quote(r.text)}" for r in gold.records if not r.annotated],
+        [f"{each.place}: {quote(each.text)}" for each in gold.documents if not each.annotated],
     )
 
 
 def find_across_parts(train: Gold, dev: Gold | None) -> Iterator[Finding]:
-    spellings: dict[str, dict[str, GoldMention]] = defaultdict(dict)
-    for mention in [*train, *(dev or ())]:
-        spellings[mention.label.casefold()].setdefault(mention.label, mention)
+    spellings: dict[str, dict[str, str]] = defaultdict(dict)
+    for aligned, mention in [*train, *(dev or ())]:
+        if mention.label not in (group := spellings[mention.label.casefold()]):
+            group[mention.label] = aligned.show(mention)
     yield Finding(
         "Labels that differ only in letter case",
         "The model takes them for different labels.",
-        [str(first) for group in spellings.values() if len(group) > 1 for first in group.values()],
+        [first for group in spellings.values() if len(group) > 1 for first in group.values()],
     )
     if dev is None:
         return
-    texts = {" ".join(record.text.split()): record for record in reversed(train.records)}
+    texts = {" ".join(record.text.split()): record for record in reversed(train.documents)}
     yield Finding(
         "Texts in dev that are also in train",
         "They make the dev score too high. Take them out of one of the two.",
         [
             f"{record.place} and {twin.place}: {quote(record.text)}"
-            for record in dev.records
+            for record in dev.documents
             if record.text.strip() and (twin := texts.get(" ".join(record.text.split())))
         ],
     )
-    labels = {mention.label for mention in train}
-    unseen = [mention for mention in dev if mention.label not in labels]
+    labels = {mention.label for _, mention in train}
+    unseen = [(aligned, mention) for aligned, mention in dev if mention.label not in labels]
     yield Finding(
-        f"Mentions with a label only in dev ({', '.join(sorted({m.label for m in unseen}))})",
+        f"Mentions with a label only in dev ({', '.join(sorted({m.label for _, m in unseen}))})",
         "The model cannot predict these labels. Add examples of them to train.",
-        list(map(str, unseen)),
+        [aligned.show(mention) for aligned, mention in unseen],
     )
     reach = _reach(train)
     yield Finding(
         f"Mentions in dev that are longer than the model's reach of {reach} tokens",
         "The reach is that of the longest training mention. Add one as long to train.",
-        [str(mention) for mention in dev if mention.length > reach],
+        [aligned.show(mention) for aligned, mention in dev if aligned.length(mention) > reach],
     )
 
 
 def best_recall(gold: Gold, train: Gold) -> str:
     """The most that a perfect model could find, and what becomes of the rest."""
-    labels, reach = {mention.label for mention in train}, _reach(train)
+    labels, reach = {mention.label for _, mention in train}, _reach(train)
     lost: Counter[str] = Counter()
-    for mentions in gold.by_record:
-        reachable = []
+    for aligned in gold.alignments:
+        mentions, reachable = aligned.document.mentions, []
         for mention in mentions:
-            if mention.cuts:
+            if aligned.cuts(mention):
                 lost["off token edges"] += 1
             elif mention.label not in labels:
                 lost["with a label only in dev"] += 1
-            elif mention.length > reach:
+            elif aligned.length(mention) > reach:
                 lost["too long"] += 1
             else:
                 reachable.append(mention.extent)
@@ -113,22 +124,22 @@ def best_recall(gold: Gold, train: Gold) -> str:
 
 
 def _reach(train: Gold) -> int:
-    return max([MIN_REACH, *(mention.length for mention in train if not mention.cuts)])
+    return max([MIN_REACH, *(aligned.length(m) for aligned, m in train if not aligned.cuts(m))])
 
 
-def _crossing(mentions: Sequence[GoldMention]) -> Iterator[tuple[GoldMention, GoldMention]]:
+def _crossing(mentions: Sequence[Mention]) -> Iterator[tuple[Mention, Mention]]:
     """The mentions come sorted by start, outer ones first."""
-    still_open: list[GoldMention] = []
+    still_open: list[Mention] = []
     for mention in mentions:
         start, end = mention.extent
-        still_open = [other for other in still_open if other.extent[1] > start]
-        yield from ((other, mention) for other in still_open if other.extent[1] < end)
+        still_open = [other for other in still_open if other.end > start]
+        yield from ((other, mention) for other in still_open if other.end < end)
         still_open.append(mention)
 
 
-def _context(mention: GoldMention) -> str:
+def _context(text: str, mention: Mention) -> str:
     """The mention with the rest of the words that it cuts."""
-    text, (start, end) = mention.record.text, mention.extent
+    start, end = mention.extent
     before = text[max(start - 15, 0) : start + 1].split()[-1][:-1]
     after = text[end - 1 : end + 15].split()[0][1:]
     return before + text[start:end] + after

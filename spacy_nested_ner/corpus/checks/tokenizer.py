@@ -5,15 +5,20 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import regex
 from spacy.tokenizer import Tokenizer
 from spacy.util import compile_infix_regex
 
 from ..converting import blank_pipeline
-from .gold import Gold, measure
+from .alignment import Gold, measure
 
 MAX_RULES = 8
 _LETTER = r"[^\W\d_]"
-_UNSPACED = r"[\u3040-\u30ff\u3400-\u9fff]"  # kana and Han characters
+_UNSPACED = r"[\u3040-\u3098\u309b-\u30ff\u3400-\u9fff]"  # kana and Han, without their marks
+# Two characters that are read as one, or a joiner and what it joins.
+_INSEPARABLE = regex.compile(r"\X|.\p{M}|[\u200c\u200d].", regex.DOTALL)
+# A mark is part of its letter, but the one that makes a symbol an emoji is not.
+_PART_OF_LETTER = regex.compile(r"(?![\ufe0e\ufe0f\u20e3])\p{M}")
 
 
 class Advice(NamedTuple):
@@ -26,10 +31,10 @@ class Advice(NamedTuple):
 def advise(parts: Sequence[Gold], lang: str) -> Advice | None:
     """The rules that most cuts need, with their effect measured by tokenising again."""
     needed = Counter(
-        _rule(mention.record.text[cut - 1], mention.record.text[cut])
+        _rule(*aligned.document.text[cut - 1 : cut + 1])
         for gold in parts
-        for mention in gold
-        for cut in mention.cuts
+        for aligned, mention in gold
+        for cut in aligned.cuts(mention)
     )
     # A rule for a rare cut is likelier to follow a slip than a convention.
     rules = [r for r, count in needed.most_common() if r and count * 100 >= needed.total()]
@@ -42,18 +47,22 @@ def advise(parts: Sequence[Gold], lang: str) -> Advice | None:
     # Ours go last, so that an infix that spaCy already splits off stays whole.
     infixes = compile_infix_regex([*(nlp.Defaults.infixes or ()), *rules])
     nlp.tokenizer.infix_finditer = infixes.finditer
-    again = [measure(gold.name, gold.records, nlp) for gold in parts]
-    before, after = (sum(bool(m.cuts) for gold in p for m in gold) for p in (parts, again))
+    again = [measure(gold.name, gold.documents, nlp) for gold in parts]
+    before, after = (sum(gold.off_edges for gold in each) for each in (parts, again))
     extra = sum(gold.tokens for gold in again) / sum(gold.tokens for gold in parts) - 1
     return Advice(rules, before, after, extra) if after < before else None
 
 
 def _rule(left: str, right: str) -> str | None:
+    if _INSEPARABLE.fullmatch(left + right):
+        return None
     if left.islower() and right.isupper() and (left + right).isascii():
         return "(?<=[a-z])(?=[A-Z])"
     kinds = _kind(left), _kind(right)
     # Nothing tells such a cut from the inside of any other word or number.
     if kinds in ((_LETTER, _LETTER), (r"\d", r"\d")):
+        return None
+    if _PART_OF_LETTER.match(left) and kinds[1] == _LETTER:
         return None
     return "(?<={})(?={})".format(*kinds)
 

@@ -1,1 +1,0 @@
-"""Jobs over whole collections of text: reading, tagging, writing and resuming."""

@@ -1,1 +1,0 @@
-"""One reader for each format. None but `docbin` imports spaCy."""

@@ -1,0 +1,236 @@
+"""WebAnno TSV 3, as INCEpTION and WebAnno export it.
+
+Each token is looked up in its sentence, so the unit of the offsets matters only inside a token.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ...data.document import Document, Mention, Place
+from .. import limits
+from ..format import Format
+from ..notes import Notes
+from ..offsets import Unit
+from ..options import Options
+from ..source import Source
+
+_LAYER = re.compile(r"#T_(SP|CH|RL)=([^|]*)(.*)", re.IGNORECASE)
+_STACKED = re.compile(r"(?:\\.|[^|\\])+")
+_NUMBERED = re.compile(r"((?:\\.|[^\\])*?)(?:\[(\d+)\])?")
+_TOKEN_LAYERS = {"POS", "Lemma", "Stem", "MorphologicalFeatures", "SurfaceForm"}
+_LABEL_FEATURES = ("value", "label", "type", "category", "tag", "class", "posvalue")
+_NO_LABEL = "*"
+_ROW = re.compile(r"\d+-\d+(\.\d+)?[ \t]+(\d{1,12})-(\d{1,12})(?: *\t| +)(.*)", re.DOTALL)
+_ESCAPE = re.compile(r"\\(->|[\\\[\]|_;*tnrf])")
+_CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
+
+
+class Row(NamedTuple):
+    place: Place
+    start: int
+    end: int
+    cells: list[str]
+
+
+class Layer(NamedTuple):
+    name: str
+    columns: dict[str, int]  # by feature
+
+
+def matches(source: Source) -> bool:
+    return source.text.lstrip()[:19].lower() == "#format=webanno tsv"
+
+
+def read(source: Source, options: Options, report: Notes) -> list[Document]:
+    layers, width = _header(source)
+    record, rows = _read_text(source, width, report)
+    layers.sort(key=lambda layer: layer.name in _TOKEN_LAYERS)
+    names = []
+    for layer in layers:
+        asked = [f for f in layer.columns if options.layer == f"{layer.name}:{f}"]
+        names.append(f"{layer.name}:{asked[0]}" if asked else layer.name)
+        column = layer.columns[asked[0]] if asked else _label_column(layer, rows)
+        record.mentions += _mentions(rows, column, names[-1], report)
+    record.layers = names
+    if unlabelled := [m.place for m in record.mentions if m.label == _NO_LABEL]:
+        report.notes[f"spans without a label have the label {_NO_LABEL}"] += unlabelled
+    # A project's export has annotation/DOCUMENT/USER.tsv and curation/DOCUMENT/CURATION_USER.tsv.
+    folders = source.path.parent.parts
+    top = next((i for i, f in enumerate(folders[:-1]) if f in ("annotation", "curation")), None)
+    if top is None:
+        record.annotator = str(source.path.parent)
+    else:
+        record.id, record.annotator = folders[top + 1], source.path.stem
+        record.curated = folders[top] == "curation"
+        if record.annotator == "INITIAL_CAS":
+            record.skipped = "not annotated"
+    return [record]
+
+
+def _header(source: Source) -> tuple[list[Layer], int]:
+    """The span layers, and the number of annotation columns that they take."""
+    layers, width = [], 0
+    for number, line in source.lines():
+        line = line.strip()
+        if line.lower().startswith("#format=") and not re.search(r"TSV 3", line, re.IGNORECASE):
+            raise source.at(number).error("only WebAnno TSV 3 is read. Export it as TSV 3.3.")
+        if line.lower().startswith("#text="):
+            break
+        if (match := _LAYER.fullmatch(line)) and match[1].upper() == "SP":
+            features = match[3].strip("|").split("|")
+            columns = {feature: width + index for index, feature in enumerate(features)}
+            layers.append(Layer(match[2].rpartition(".")[2], columns))
+            width += len(features)
+    return layers, width
+
+
+def _values(cell: str) -> Iterator[tuple[str, str | None]]:
+    """The label and number of each annotation that is stacked in a cell."""
+    if cell != "_":
+        for piece in _STACKED.findall(cell):
+            match = _NUMBERED.fullmatch(piece)
+            yield (_unescape(match[1]), match[2]) if match else (piece, None)
+
+
+def _label_column(layer: Layer, rows: list[Row]) -> int:
+    """The file does not say which feature is the label: go by its name, then by its use."""
+
+    def rank(feature: str) -> tuple[bool, bool, int]:
+        labels = [label for row in rows for label, _ in _values(row.cells[layer.columns[feature]])]
+        filled = sum(label not in (_NO_LABEL, "true", "false") for label in labels)
+        is_link = feature == "identifier" or feature.startswith("ROLE_") or "." in feature
+        return not is_link, bool(filled) and feature.lower() in _LABEL_FEATURES, filled
+
+    return layer.columns[max(layer.columns, key=rank)]
+
+
+def _mentions(rows: list[Row], column: int, layer: str, report: Notes) -> list[Mention]:
+    """A span reaches over all the tokens and sub-tokens that list its number."""
+    mentions: dict[object, Mention] = {}
+    for row in rows:
+        for index, (label, number) in enumerate(_values(row.cells[column])):
+            key = number or (row.place, index)
+            if (mention := mentions.get(key)) is None:
+                mentions[key] = Mention(
+                    ((row.start, row.end),), label, place=row.place, layer=layer
+                )
+                continue
+            if mention.start <= row.start and row.end <= mention.end:
+                note = "spans listed on both a token and its sub-token cover the whole token"
+                report.notes[note].append(row.place)
+            mention.fragments = ((min(mention.start, row.start), max(mention.end, row.end)),)
+    return list(mentions.values())
+
+
+def _unescape(text: str) -> str:
+    return _ESCAPE.sub(lambda match: _CONTROLS.get(match[1], match[1]), text)
+
+
+def _read_text(source: Source, width: int, report: Notes) -> tuple[Document, list[Row]]:
+    builder = _Builder(width)
+    for number, line in source.lines():
+        place, line = source.at(number), line.lstrip()
+        if line[:6].lower() == "#text=":
+            builder.waiting.append(_unescape(line[6:]))
+        elif match := _ROW.fullmatch(line):
+            builder.add_row(match, place)
+        elif line and not line.startswith("#"):
+            raise place.error(
+                "the line is cut off or damaged. A token's line starts like '1-1<tab>0-4<tab>Sony'."
+            )
+    end = source.at_offset(len(source.text.rstrip()))
+    if builder.waiting or not builder.rows or builder.sentence[builder.found :].strip():
+        raise end.error("the file is cut off before its last token. Export it again.")
+    report.units[builder.unit].append(source.at())
+    text = "".join([*builder.pieces, builder.sentence[: builder.found]])
+    record = Document(source.path.stem, text, [], source.at(), builder.tokens)
+    record.sentence_starts = builder.sentence_starts
+    return record, builder.rows
+
+
+class _Builder:
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self.unit = "utf-16"
+        self.rows: list[Row] = []
+        self.tokens: list[tuple[int, int]] = []
+        self.sentence_starts: list[int] = []
+        self.pieces: list[str] = []  # the text before the current sentence
+        self.waiting: list[str] = []  # the lines of the next sentence
+        self.sentence = ""
+        self.offset = 0  # of the sentence in the text
+        self.found = 0  # where the last token ends in the sentence
+        self.written = (0, 0)  # the last token's offsets in the file
+
+    def add_row(self, match: re.Match[str], place: Place) -> None:
+        start, end = int(match[2]), int(match[3])
+        fields = match[4].split("\t") if "\t" in match.string else match[4].split()
+        if "\t" not in match.string and start == end:
+            fields.insert(0, "")
+        word, cells = "".join(fields[:1]).strip(" "), [cell.strip() for cell in fields[1:]]
+        if len(cells) < self.width or not all(cells[: self.width]) or _is_open(cells):
+            raise place.error(
+                f"the line is cut off: its layers need {self.width} whole columns after the token."
+            )
+        if match[1]:
+            start, end = self.inside_token(start, end, place)
+        else:
+            start, end = self.add_token(word, start, end, place)
+        self.rows.append(Row(place, start, end, cells))
+
+    def add_token(self, word: str, start: int, end: int, place: Place) -> tuple[int, int]:
+        if self.waiting:
+            self.start_sentence(start, place)
+        spelling = next(
+            (w for w in (_unescape(word), word) if self.sentence.find(w, self.found) >= 0), None
+        )
+        if spelling is None:
+            raise place.error(
+                f"the token {word[:60]!r} is not next in the #Text line above it. Export it again."
+            )
+        first = self.sentence.find(spelling, self.found)
+        self.found, self.written = first + len(spelling), (start, end)
+        if end - start == len(spelling) and max(spelling, default="") > "\uffff":
+            self.unit = "code-points"
+        self.tokens.append((self.offset + first, self.offset + self.found))
+        return self.tokens[-1]
+
+    def start_sentence(self, start: int, place: Place) -> None:
+        # The text between sentences is not stored, so spaces stand in for it.
+        rest = self.sentence[self.found :].rstrip()
+        gap = start - self.written[1] - len(rest)
+        gap = gap if gap >= 0 else 1
+        if self.offset + gap > limits.TEXT_CHARACTERS:
+            raise place.error(
+                f"the offset {start} is past the limit of {limits.TEXT_CHARACTERS:,} characters "
+                "for one text. Divide it into several documents."
+            )
+        self.pieces.append(self.sentence[: self.found] + rest + " " * gap)
+        self.offset += len(self.pieces[-1])
+        self.sentence_starts.append(self.offset)
+        self.sentence, self.found, self.waiting = "\n".join(self.waiting).lstrip(), 0, []
+
+    def inside_token(self, start: int, end: int, place: Place) -> tuple[int, int]:
+        if not self.tokens or self.waiting or start > end:
+            raise place.error("this sub-token follows no token. Export the file again.")
+        first, last = self.tokens[-1]
+        word = self.sentence[first - self.offset : last - self.offset]
+        positions = Unit(self.unit).positions(word)
+
+        def locate(offset: int) -> int:
+            inside = offset - self.written[0]
+            if not 0 <= inside < len(positions):  # a span may begin or end in whitespace
+                return first if inside < 0 else last
+            if positions[inside] < 0:
+                raise place.error("this sub-token cuts a character in two. Annotate it again.")
+            return first + positions[inside]
+
+        return locate(start), locate(end)
+
+
+def _is_open(cells: list[str]) -> bool:
+    return bool(cells and re.search(r"(?<!\\)(\[\d*|\|)$", cells[-1]))
+
+
+FORMAT = Format("webanno", "WebAnno TSV 3", matches=matches, read=read)

@@ -1,0 +1,223 @@
+"""Find out what a file's offsets count, and turn them into code points."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from itertools import product
+from typing import NamedTuple
+
+import regex
+
+from ..data.document import Document, Mention, Place
+from ..errors import NestedNERError
+from .notes import Notes
+from .options import Options
+
+_INSIDE_WORD = regex.compile(r"(?<=\w)\w")
+_OUTSIDE, _BAD, _FAIR, _GOOD = -1, 0, 1, 2
+# A unit must read this many times more mentions better than its rival does.
+_CLEAR_LEAD = 4
+_WIDTHS: dict[str, Callable[[str], int]] = {
+    "code-points": len,
+    "utf-16": lambda piece: 2 if piece > "\uffff" else 1,
+    "graphemes": lambda piece: 1,
+    "bytes": lambda piece: len(piece.encode("utf-8", "surrogatepass")),
+}
+_LINE_ENDS = ("crlf-as-one", "lf-as-two")
+
+
+class Unit(NamedTuple):
+    base: str = "code-points"
+    line_end: str = ""
+    bom: bool = False
+
+    def __str__(self) -> str:
+        return ",".join(filter(None, [self.base, self.line_end, "bom" * self.bom]))
+
+    @classmethod
+    def parse(cls, name: str) -> "Unit":
+        words = set(name.lower().replace(" ", "").split(","))
+        bases, line_ends = words & _WIDTHS.keys(), words.intersection(_LINE_ENDS)
+        if len(bases) > 1 or len(line_ends) > 1 or words - bases - line_ends - {"bom"}:
+            raise NestedNERError(
+                f"--offsets {name} is not known. Give one of {', '.join(_WIDTHS)}, and after a "
+                f"comma {' or '.join(_LINE_ENDS)}, or bom, if they apply. Formats that count "
+                "tokens take end-exclusive or end-inclusive."
+            )
+        return cls(min(bases, default="code-points"), min(line_ends, default=""), "bom" in words)
+
+    def positions(self, text: str) -> Sequence[int]:
+        """For each offset in this unit, the offset in code points, or -1."""
+        if self == Unit():
+            return range(len(text) + 1)
+        positions, index = [0] * self.bom * (3 if self.base == "bytes" else 1), 0
+        width_of = _WIDTHS[self.base]
+        if self.base == "graphemes":
+            pieces = regex.findall(r"\X", text)
+        else:
+            pieces = regex.findall(r"(?s)\r\n|.", text) if self.line_end else text
+        for piece in pieces:
+            if self.line_end and piece in ("\n", "\r\n"):
+                positions += [index] * (1 if self.line_end == "crlf-as-one" else 2)
+            else:
+                positions += [index] + [-1] * (width_of(piece) - 1)
+            index += len(piece)
+        return [*positions, index]
+
+
+def plausible_units(texts: list[str], *, graphemes: bool, stored: bool) -> Iterator[Unit]:
+    """The units that could differ on these texts, likeliest first.
+
+    Some are so rare that only `stored` strings are evidence enough for them.
+    """
+    yield Unit()
+    wide = [text for text in texts if not text.isascii()]
+    bases, line_ends = ["code-points"], [""]
+    if any(max(text) > "\uffff" for text in wide):
+        bases.append("utf-16")
+    if (graphemes or stored) and any(map(_has_clusters, wide)):
+        bases.append("graphemes")
+    if stored and wide:
+        bases.append("bytes")
+    if any("\r\n" in text for text in texts):
+        line_ends.append("crlf-as-one")
+    if stored and any("\n" in text for text in texts):
+        line_ends.append("lf-as-two")
+    for bom, line_end, base in product([False, True][: 1 + stored], line_ends, bases):
+        if Unit(base, line_end, bom) != Unit():
+            yield Unit(base, line_end, bom)
+
+
+def _has_clusters(text: str) -> bool:
+    return len(regex.findall(r"\X", text)) < len(text) - text.count("\r\n")
+
+
+class Reading(NamedTuple):
+    """One mention, if its offsets are in a certain unit."""
+
+    mention: Mention
+    ranges: list[tuple[int, int]]
+    text: str
+    fit: int
+
+    @property
+    def fault(self) -> str:
+        if self.fit == _OUTSIDE:
+            return "offsets outside the text"
+        if self.fit == _BAD and self.mention.text is not None:
+            return "the stored string differs from the text"
+        return ""
+
+    def __str__(self) -> str:
+        return "outside the text" if self.fit == _OUTSIDE else repr(self.text[:60])
+
+
+def to_code_points(
+    records: list[Document], options: Options, report: Notes, *, graphemes: bool = False
+) -> list[Document]:
+    """Rewrite the offsets of one file's mentions, and mark those that do not fit their text.
+
+    `graphemes` says that the file's tool has a setting to count them.
+    """
+    marked = [record for record in records if record.mentions]
+    if options.offsets:
+        unit = Unit.parse(options.offsets)
+        readings = _read_as(unit, marked)
+    else:
+        unit, readings = _detect(marked, graphemes)
+    if readings:
+        report.units[str(unit)].append(Place(records[0].place.file))
+    for reading in readings:
+        mention = reading.mention
+        mention.dropped = mention.dropped or reading.fault
+        if not reading.fault:
+            mention.fragments = tuple(sorted(reading.ranges))
+    return records
+
+
+def _detect(records: list[Document], graphemes: bool) -> tuple[Unit, list[Reading]]:
+    stored = [mention.text is not None for record in records for mention in record.mentions]
+    texts = [record.text for record in records]
+    readings = {}
+    for unit in plausible_units(texts, graphemes=graphemes, stored=any(stored)):
+        readings[unit] = _read_as(unit, records)
+        if all(stored) and all(reading.fit == _GOOD for reading in readings[unit]):
+            return unit, readings[unit]
+    best = max(readings, key=lambda unit: sum(reading.fit for reading in readings[unit]))
+    _check_fit(readings[best])
+    for rival in readings:
+        _check_lead(best, rival, list(zip(readings[best], readings[rival], strict=True)))
+    return best, readings[best]
+
+
+def _check_fit(readings: list[Reading]) -> None:
+    misfits = [reading for reading in readings if reading.fault]
+    if len(misfits) * 2 > len(readings):
+        mention = misfits[0].mention
+        raise mention.place.error(
+            f"{len(misfits)} of {len(readings)} mentions do not fit the text in any unit: "
+            f"{mention.start}-{mention.end} is {misfits[0]}"
+            + (f", not {mention.text[:60]!r}" if mention.text else "")
+            + ". Restore the text that was annotated, or pass --offsets to drop these mentions."
+        )
+
+
+def _check_lead(best: Unit, rival: Unit, pairs: list[tuple[Reading, Reading]]) -> None:
+    disputed = [(a, b) for a, b in pairs if not b.fault and a.text.strip() != b.text.strip()]
+    wins, losses = sum(a.fit > b.fit for a, b in pairs), sum(a.fit < b.fit for a, b in pairs)
+    if not disputed or wins > _CLEAR_LEAD * losses:
+        return
+    ours, theirs = max(disputed, key=lambda pair: pair[1].fit - pair[0].fit)
+    cause = "a byte-order mark that may or may not count"
+    if best.base != rival.base:
+        cause = "emoji or other characters that tools count in different ways"
+    elif best.line_end != rival.line_end:
+        cause = "line ends that may count as one or as two"
+    raise ours.mention.place.error(
+        f"the unit of the offsets is ambiguous, because the text has {cause}: "
+        f"{ours.mention.start}-{ours.mention.end} is {ours} as {best} and {theirs} as {rival}. "
+        f"Choose with --offsets {best} or --offsets {rival}."
+    )
+
+
+def _read_as(unit: Unit, records: list[Document]) -> list[Reading]:
+    readings = []
+    for record in records:
+        positions = unit.positions(record.text)
+        for mention in record.mentions:
+            if mention.dropped:
+                continue
+            pieces = mention.fragments
+            ranges = [
+                (positions[a], positions[b]) for a, b in pieces if 0 <= a <= b < len(positions)
+            ]
+            if len(ranges) < len(pieces) or min(map(min, ranges)) < 0:
+                readings.append(Reading(mention, [], "", _OUTSIDE))
+                continue
+            found = " ".join(record.text[start:end] for start, end in ranges)
+            if mention.text is None:
+                fit = _fit_to_words(found, record.text, ranges)
+            else:
+                fit = _fit_to_string(found, mention.text)
+            readings.append(Reading(mention, ranges, found, fit))
+    return readings
+
+
+def _fit_to_words(found: str, text: str, ranges: list[tuple[int, int]]) -> int:
+    if any(_INSIDE_WORD.match(text, edge) for edges in ranges for edge in edges):
+        return _BAD
+    return _GOOD if found and found == found.strip() else _FAIR
+
+
+def _fit_to_string(found: str, stored: str) -> int:
+    if found == stored:
+        return _GOOD
+    if _without_blanks(found) != _without_blanks(stored):
+        return _BAD
+    # A reading that is off by one may differ from the string only by a space at its edge.
+    return _GOOD if len(found) == len(stored) and found == found.strip() else _FAIR
+
+
+def _without_blanks(text: str) -> str:
+    # Tools store a line break inside a mention as a space or as backslash-n.
+    words = text.replace("\\n", " ").replace("\ufeff", "").split()
+    return unicodedata.normalize("NFC", "".join(words))

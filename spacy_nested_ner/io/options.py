@@ -1,0 +1,58 @@
+"""The choices that a user can make about reading."""
+
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from ..errors import NestedNERError
+
+Discontinuous = Literal["drop", "join", "cover", "split"]
+Duplicates = Literal["drop", "keep"]
+Rejected = Literal["drop", "keep"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each field is the flag of the same name. None means: detect it, or take the first."""
+
+    format: str | None = None
+    encoding: str | None = None
+    offsets: str | None = None
+    discontinuous: Discontinuous = "drop"
+    duplicates: Duplicates = "drop"
+    rejected: Rejected = "drop"
+    annotator: str | None = None
+    layer: str | None = None
+
+    def __post_init__(self) -> None:
+        choices = {"discontinuous": Discontinuous, "duplicates": Duplicates, "rejected": Rejected}
+        for name, allowed in choices.items():
+            if getattr(self, name) not in get_args(allowed):
+                raise NestedNERError(
+                    f"--{name} is one of {', '.join(get_args(allowed))}, "
+                    f"not {getattr(self, name)!r}."
+                )
+        _check_encoding(self.encoding)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextOptions:
+    """The choices about reading plain texts. None means: go by the file."""
+
+    format: str | None = None
+    encoding: str | None = None
+    text_column: str = "text"
+    id_column: str | None = None
+    # If set, a text file comes in passages of whole lines, of about so many characters.
+    passage_size: int | None = None
+
+    def __post_init__(self) -> None:
+        _check_encoding(self.encoding)
+
+
+def _check_encoding(encoding: str | None) -> None:
+    try:
+        "a".encode(encoding or "utf-8")
+    except (LookupError, UnicodeError):
+        raise NestedNERError(
+            f"--encoding {encoding} is not known. Use a name such as utf-8 or cp1251."
+        ) from None

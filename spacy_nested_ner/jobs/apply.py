@@ -1,0 +1,195 @@
+"""From a collection of text to its mentions, in batches that survive a broken run."""
+
+import ctypes
+import sys
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import spacy
+from spacy.language import Language
+from tqdm import tqdm
+
+from .. import __version__
+from ..data.docs import from_doc
+from ..data.document import ENTS_KEY, Document, InputError
+from ..errors import NestedNERError
+from ..files import explain_full_disk
+from ..io.formats import WRITERS
+from ..io.texts import Texts
+from ..pipeline.loading import find_spans_key
+from .parts import Part, PartStore, Summary, hash_folder
+from .runners import Runner, batch_documents
+
+
+@dataclass
+class Totals:
+    documents: int = 0
+    words: int = 0
+    mentions: int = 0
+    unreadable: int = 0
+    resumed: int = 0  # documents that an earlier run had finished
+    spans_keys: set[str] = field(default_factory=set)
+
+
+@dataclass
+class ApplyJob:
+    nlp: Language
+    texts: Texts
+    output: Path
+    output_format: str  # a key of WRITERS
+    on_unreadable: Callable[[InputError], None]
+    spans_key: str | None = None
+    totals: Totals = field(default_factory=Totals, init=False)
+
+    def run(self, runner: Runner = map) -> Totals:
+        key = self.spans_key or find_spans_key(self.nlp)
+        job = [__version__, spacy.__version__, hash_folder(self.nlp.path), self.output_format]
+        cure = "Free some space and run the same command again: it resumes where it stopped."
+        with explain_full_disk(self.output, cure), ExitStack() as stack:
+            store = PartStore(self.output, [*job, key])
+            stack.callback(store.remove_if_empty)
+            names = self._fill(store, key, runner, stack.enter_context(self.texts.progress_bar()))
+            if self.totals.unreadable and not self.totals.documents:
+                raise NestedNERError(f"No document could be read, so {self.output} is not written.")
+            if not self.totals.documents:
+                raise self.texts.empty_error()
+            self._require_spans(key, store)
+            store.finish(names, WRITERS[self.output_format].join)
+        return self.totals
+
+    def _fill(self, store: PartStore, key: str, runner: Runner, bar: tqdm) -> list[str]:
+        """Compute the parts that the store lacks. Returns the names of all parts, in order."""
+        names: list[str] = []
+        running: deque[tuple[str, list[Document], int]] = deque()
+
+        def count(batch: list[Document], summary: Summary, position: int) -> None:
+            self._add_up(batch, summary)
+            if self.totals.documents and not self.spans_key:  # fail in the first seconds
+                self._require_spans(key, store)
+            bar.set_postfix_str(f"{self.totals.documents:,} documents", refresh=False)
+            bar.update(max(0, position - bar.n))
+
+        def unfinished() -> Iterator[list[Document]]:
+            for batch in batch_documents(self._readable()):
+                names.append(store.name(batch))
+                if part := store.load(names[-1]):
+                    self.totals.resumed += len(batch) - len(part.summary.failures)
+                    count(batch, part.summary, self.texts.bytes_read)
+                else:
+                    running.append((names[-1], batch, self.texts.bytes_read))
+                    yield batch
+
+        annotate = Annotator(self.nlp, key, WRITERS[self.output_format].encode)
+        for part in runner(annotate, unfinished()):
+            name, batch, position = running.popleft()
+            count(batch, part.summary, position)
+            if len(part.summary.failures) < len(batch):
+                store.save(name, part)
+            else:  # it adds nothing, and a later run may find the cause gone
+                names.remove(name)
+        return names
+
+    def _readable(self) -> Iterator[Document]:
+        for item in self.texts:
+            if isinstance(item, InputError):
+                self._report(item)
+            elif len(item.text) > self.nlp.max_length:
+                reason = (
+                    f"its {len(item.text):,} characters are more than the limit of "
+                    f"{self.nlp.max_length:,}. Divide it, or raise --max-length if memory allows."
+                )
+                self._report(item.place.error(reason))
+            else:
+                yield Document(item.id, item.text, place=item.place)  # without its tokens
+
+    def _report(self, unreadable: InputError) -> None:
+        self.totals.unreadable += 1
+        self.on_unreadable(unreadable)
+
+    def _add_up(self, batch: list[Document], summary: Summary) -> None:
+        for index, reason in summary.failures:
+            self._report(batch[index].place.error(reason))
+        self.totals.documents += len(batch) - len(summary.failures)
+        self.totals.words += summary.n_words
+        self.totals.mentions += summary.n_mentions
+        self.totals.spans_keys.update(summary.spans_keys)
+        limit = WRITERS[self.output_format].max_words
+        if limit is not None and self.totals.words > limit:
+            raise NestedNERError(
+                f"{self.output} would have over {limit:,} words, which is more than spaCy can read "
+                "from one file. Write a table instead, or divide the input."
+            )
+
+    def _require_spans(self, key: str, store: PartStore) -> None:
+        # A component may leave doc.ents alone where it finds nothing.
+        if key not in (ENTS_KEY, *self.totals.spans_keys):
+            store.remove()  # its parts hold no mention
+            found = sorted(self.totals.spans_keys)
+            raise NestedNERError(
+                f"The pipeline {self.nlp.pipe_names} wrote nothing to doc.spans[{key!r}]. "
+                + (
+                    f"It writes {found}: choose one with --spans-key."
+                    if found
+                    else "Use one with a nested_ner component, or name its key with --spans-key."
+                )
+            )
+
+
+@dataclass(frozen=True)
+class Annotator:
+    """A worker's task: from a batch of documents to a part of the output."""
+
+    nlp: Language
+    spans_key: str
+    encode: Callable[[Sequence[Document]], bytes]
+
+    def __call__(self, documents: list[Document]) -> Part:
+        # The zone forgets the batch's new words, so the vocabulary does not grow with the input.
+        with self.nlp.memory_zone():
+            results = self._run(documents)
+            predictions = [each for each in results if isinstance(each, Document)]
+            summary = Summary(
+                n_words=sum(len(each.doc) for each in predictions),
+                n_mentions=sum(len(each.mentions) for each in predictions),
+                spans_keys=sorted({key for each in predictions for key in each.doc.spans}),
+                failures=[(at, why) for at, why in enumerate(results) if isinstance(why, str)],
+            )
+            part = Part(summary, self.encode(predictions))
+        _release_free_memory()
+        return part
+
+    def _run(self, documents: list[Document]) -> list[Document | str]:
+        """Each document with its mentions and its Doc, or why it has none."""
+        # A byte-order mark would stick to the first word. A space keeps the offsets.
+        texts = [
+            " " + each.text[1:] if each.text.startswith("\ufeff") else each.text
+            for each in documents
+        ]
+        try:
+            docs = list(self.nlp.pipe(texts))
+        except (MemoryError, OSError):  # the machine's fault, so a later run should try again
+            raise
+        except Exception as error:
+            if len(documents) == 1:
+                return [f"the pipeline failed on it ({type(error).__name__}: {error})"]
+            middle = len(documents) // 2
+            return self._run(documents[:middle]) + self._run(documents[middle:])
+        results: list[Document | str] = []
+        for document, text, doc in zip(documents, texts, docs, strict=True):
+            found = from_doc(doc, self.spans_key, place=document.place)
+            if found.text != text:
+                results.append("the pipeline changed its text, so offsets would be wrong.")
+                continue
+            found.id, found.text = document.id, document.text
+            found.mentions.sort(key=lambda mention: (mention.start, -mention.end, mention.label))
+            results.append(found)
+        return results
+
+
+def _release_free_memory() -> None:
+    """glibc keeps the gaps that tensors of ever new sizes leave, so a long run would creep up."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
