@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from ..data.document import Document
 from ..errors import NestedNERError
-from ..files import move_into_place, whole_file
+from ..files import move_into_place
 
 _FORMAT_VERSION = 1
 
@@ -52,11 +52,10 @@ class PartStore:
 
     def save(self, name: str, part: Part) -> None:
         body = json.dumps(part.summary).encode("ascii") + b"\n" + part.payload
-        with whole_file(self.folder / name) as scratch:
-            scratch.write_bytes(hashlib.sha256(body).digest() + body)
+        (self.folder / name).write_bytes(hashlib.sha256(body).digest() + body)
 
     def load(self, name: str) -> Part | None:
-        """The part, unless it is missing or damaged, as it can be after a power cut."""
+        """The part, unless it is missing or damaged, as it can be after a kill or a full disk."""
         try:
             data = (self.folder / name).read_bytes()
         except FileNotFoundError:

@@ -61,12 +61,12 @@ def test_standard_input(apply, options, stdin, expected):
 def test_unreadable_documents_are_named_and_the_rest_written(apply, tmp_path):
     good = b'{"text": "England"}'
     files = {
-        "a.txt": "Café England".encode("latin-1"),
-        "b.txt": "England".encode("utf-16-le"),
+        "a.txt": "Москва и Англия".encode("cp1251"),
+        "b.txt": b"England is here.\0",
         "c.jsonl": b"\n".join(
             [b"{", b"[1]", b"{}", b'{"text": null}', rb'{"text": "\ud800"}', b'"\xff"', good]
         ),
-        "d.csv": b'id,text\n1,\xff\n2,a,b\n3,England\n4,"open\n5,England\n',
+        "d.csv": b'id,text\n0,caf\xc3\xa9\n1,\xff\n2,a,b\n3,England\n4,"open\n5,England\n',
         "e.csv": b"body\nEngland\n",
         "f.spacy": b"England",
         "g.parquet": b"England",
@@ -80,12 +80,12 @@ def test_unreadable_documents_are_named_and_the_rest_written(apply, tmp_path):
     assert places(rows) == [("c.jsonl:7", 0), ("3", 0)]
     assert result.exit_code == 3
     expected = [
-        "a.txt: at character 3 of its text, it is not UTF-8",
-        "b.txt: it is not UTF-8",
+        "a.txt, line 1: not valid utf-8 text",
+        "b.txt: binary data",
         *(f"c.jsonl, line {number}: " for number in range(1, 7)),
-        *("d.csv, line 2: ", "d.csv, line 3: ", "d.csv, lines 5-6: "),
+        *("d.csv, line 3: ", "d.csv, line 4: ", "d.csv, lines 6-7: "),
         "e.csv: it has no column 'text', only ['body']. Choose one with --text-column",
-        "f.spacy: it is not a .spacy file",
+        "f.spacy: not a whole .spacy file",
         "g.parquet: ",
         "h.txt: its 40 characters are more than the limit of 30",
         "i.txt: No such file",
