@@ -21,7 +21,7 @@ class Comparison:
             mentions = [replace(mention, score=None) for mention in mentions]
         # Sorted so that a repeated mention keeps its best score.
         guesses = frozenset(sorted(mentions, key=lambda mention: -(mention.score or 0)))
-        self._in_unannotated = _touching(guesses, gold.unannotated)
+        self._in_unannotated = _touching(guesses, gold.unannotated) if gold.unannotated else set()
         incorrect = {_trim(mention, gold.text) for mention in gold.incorrect}
         # The predictions that may be right or wrong, and all the others.
         self.unjudged = self._in_unannotated - self.gold - incorrect

@@ -78,14 +78,13 @@ def _score_sets(pairs: Iterable[tuple[Set, Set]]) -> Scores:
 
 def _score_groups(comparisons: Iterable[Comparison], group: Grouping) -> dict[Any, Scores]:
     """Sort each side into groups on its own, then score each group as a set of its own."""
-    support: Counter[Any] = Counter()
-    predicted: Counter[Any] = Counter()
-    correct: Counter[Any] = Counter()
+    gold_names, guess_names, correct_names = [], [], []
     for each in comparisons:
         gold, guesses = group(each.gold, each), group(each.predicted, each)
-        support.update(gold.values())
-        predicted.update(guesses.values())
-        correct.update(name for mention, name in guesses.items() if gold.get(mention) == name)
+        gold_names += list(gold.values())
+        guess_names += list(guesses.values())
+        correct_names += [name for mention, name in guesses.items() if gold.get(mention) == name]
+    support, predicted, correct = map(Counter, (gold_names, guess_names, correct_names))
     names = sorted(support + predicted)
     return {name: _scores(support[name], predicted[name], correct[name]) for name in names}
 

@@ -6,8 +6,8 @@ from typing import Any
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ..data.docs import from_doc
-from ..data.document import INCORRECT_KEY, SPANS_KEY, UNANNOTATED_KEY
+from ..data.docs import mentions_under
+from ..data.document import INCORRECT_KEY, SPANS_KEY, UNANNOTATED_KEY, Document
 from ..evaluation.comparison import Comparison
 from ..evaluation.metrics import score_by_label, score_overall
 
@@ -34,8 +34,15 @@ def score_mentions(examples: Iterable[Example], **settings: Any) -> dict[str, An
 
 
 def compare_docs(gold: Doc, predicted: Doc, settings: Mapping[str, Any]) -> Comparison:
-    key = settings.get("spans_key", SPANS_KEY)
-    return Comparison(from_doc(gold, key, *hint_keys(settings)), from_doc(predicted, key))
+    # Not from_doc, whose list of tokens would double the time that training spends on scoring.
+    key, text, predicted_text = settings.get("spans_key", SPANS_KEY), gold.text, predicted.text
+    mentions, unannotated, incorrect = (
+        mentions_under(name, gold, text) for name in (key, *hint_keys(settings))
+    )
+    return Comparison(
+        Document("", text, mentions, unannotated=unannotated, incorrect=incorrect),
+        Document("", predicted_text, mentions_under(key, predicted, predicted_text)),
+    )
 
 
 def hint_keys(settings: Mapping[str, Any]) -> tuple[str, str]:
