@@ -31,11 +31,11 @@ def main(
         )
     parts, report = prepare(input_path, output_dir, lang, seed, Options(**vars(options) | chosen))
     typer.echo(report.describe(verbose))
-    for part, records in parts.items():
-        mentions = sum(len(record.mentions) for record in records)
-        split_off = part != "train" and records[0].part != part
+    for part, documents in parts.items():
+        mentions = sum(len(document.mentions) for document in documents)
+        split_off = part != "train" and documents[0].part != part
         typer.echo(
-            f"Wrote {output_dir / part}.spacy: {len(records):,} document(s), "
+            f"Wrote {output_dir / part}.spacy: {len(documents):,} document(s), "
             + f"{mentions:,} mention(s)"
             + f" (split off the training data with seed {seed})" * split_off
         )

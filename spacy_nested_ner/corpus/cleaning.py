@@ -16,49 +16,49 @@ ALL = "all"
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def skip_rejected(records: list[Document], options: Options) -> None:
-    for record in records:
-        if record.rejected and options.rejected == "drop":
-            record.skipped = f"{record.rejected} (see --rejected)"
+def skip_rejected(documents: list[Document], options: Options) -> None:
+    for document in documents:
+        if document.rejected and options.rejected == "drop":
+            document.skipped = f"{document.rejected} (see --rejected)"
 
 
 def choose_layers(groups: list[list[Document]], options: Options) -> None:
-    """Drop the mentions of all but one layer. The records of a group share their layers."""
+    """Drop the mentions of all but one layer. The documents of a group share their layers."""
     if options.layer == ALL:
         return
-    layers = [_layers(records) for records in groups]
+    layers = [_layers(documents) for documents in groups]
     known = dict.fromkeys(name for names in layers for name in names)
-    declared = {name for records in groups for record in records for name in record.layers}
+    declared = {name for documents in groups for document in documents for name in document.layers}
     if options.layer and options.layer not in known.keys() | declared:
         raise NestedNERError(
             f"--layer {options.layer}: no such layer. The input has "
             f"{', '.join(map(repr, known)) or 'only one, without a name'}."
         )
-    for records, names in zip(groups, layers, strict=True):
+    for documents, names in zip(groups, layers, strict=True):
         chosen = options.layer or next(iter(names), "")
-        for record in records:
-            for mention in record.mentions:
+        for document in documents:
+            for mention in document.mentions:
                 if mention.layer not in (chosen, ""):
                     mention.dropped = f"in layer {mention.layer!r}, not {chosen!r} (see --layer)"
 
 
-def _layers(records: list[Document]) -> list[str]:
+def _layers(documents: list[Document]) -> list[str]:
     """The layers that have mentions. A file may leave out the ones that it does not use."""
     rank: dict[str, int] = {}
-    for record in records:
-        for index, name in enumerate(record.layers):
+    for document in documents:
+        for index, name in enumerate(document.layers):
             rank[name] = max(index, rank.get(name, 0))
-    used = dict.fromkeys(m.layer for record in records for m in record.mentions if m.layer)
+    used = dict.fromkeys(m.layer for document in documents for m in document.mentions if m.layer)
     return sorted(used, key=lambda name: rank.get(name, 0))
 
 
-def choose_annotators(records: list[Document], options: Options) -> list[Document]:
-    """One record for each text that comes in several versions. The others are marked skipped."""
+def choose_annotators(documents: list[Document], options: Options) -> list[Document]:
+    """One document for each text that comes in several versions. The others are marked skipped."""
     versions: dict[object, list[Document]] = defaultdict(list)
-    for record in records:
-        if record.annotator is not None and not record.skipped:
-            versions[record.part, record.id, record.text].append(record)
-    names = dict.fromkeys(record.annotator for group in versions.values() for record in group)
+    for document in documents:
+        if document.annotator is not None and not document.skipped:
+            versions[document.part, document.id, document.text].append(document)
+    names = dict.fromkeys(document.annotator for group in versions.values() for document in group)
     if options.annotator not in (None, ALL, *names):
         raise NestedNERError(
             f"--annotator {options.annotator}: no such annotator. The input names "
@@ -69,45 +69,45 @@ def choose_annotators(records: list[Document], options: Options) -> list[Documen
         # Tools also export the texts that an annotator has not reached, with no mentions.
         first = max(group, key=lambda r: (r.curated, any(not m.dropped for m in r.mentions)))
         chosen = options.annotator or first.annotator
-        kept = [record for record in group if chosen in (ALL, record.annotator)]
-        for record in group:
-            if chosen not in (ALL, record.annotator):
-                record.skipped = f"by {record.annotator!r}, not {chosen!r} (see --annotator)"
+        kept = [document for document in group if chosen in (ALL, document.annotator)]
+        for document in group:
+            if chosen not in (ALL, document.annotator):
+                document.skipped = f"by {document.annotator!r}, not {chosen!r} (see --annotator)"
         # One annotator may see a text several times, as in a pass for each label.
-        for record in kept[1:]:
-            kept[0].mentions += record.mentions
-            merged.add(id(record))
-    return [record for record in records if id(record) not in merged]
+        for document in kept[1:]:
+            kept[0].mentions += document.mentions
+            merged.add(id(document))
+    return [document for document in documents if id(document) not in merged]
 
 
-def clean(records: list[Document], options: Options, report: Report) -> list[Document]:
-    """The records that are gold, with their mentions trimmed and sorted, outer ones first."""
+def clean(documents: list[Document], options: Options, report: Report) -> list[Document]:
+    """The documents that are gold, with their mentions trimmed and sorted, outer ones first."""
     gold = []
-    for record in records:
-        report.read += len(record.mentions)
-        if not record.skipped and not record.text.strip() and record.doc is None:
-            record.skipped = "no text"
-        if record.skipped:
-            report.skipped_records[record.skipped].append(record.place)
-            for mention in record.mentions:
-                report.dropped[f"record skipped, {record.skipped}"].append(mention.place)
+    for document in documents:
+        report.read += len(document.mentions)
+        if not document.skipped and not document.text.strip() and document.doc is None:
+            document.skipped = "no text"
+        if document.skipped:
+            report.skipped_records[document.skipped].append(document.place)
+            for mention in document.mentions:
+                report.dropped[f"record skipped, {document.skipped}"].append(mention.place)
             continue
-        _check_text(record, report)
-        mentions = _clean_mentions(record, options, report)
-        record.mentions = sorted(mentions, key=lambda mention: (mention.start, -mention.end))
-        _check_nesting(record.mentions)
-        gold.append(record)
+        _check_text(document, report)
+        mentions = _clean_mentions(document, options, report)
+        document.mentions = sorted(mentions, key=lambda mention: (mention.start, -mention.end))
+        _check_nesting(document.mentions)
+        gold.append(document)
     report.documents += len(gold)
     return gold
 
 
-def _clean_mentions(record: Document, options: Options, report: Report) -> Iterator[Mention]:
+def _clean_mentions(document: Document, options: Options, report: Report) -> Iterator[Mention]:
     seen: set[tuple[tuple[int, int], str]] = set()
-    for mention in record.mentions:
+    for mention in document.mentions:
         mention.label = _SURROGATE.sub("\ufffd", mention.label.strip())
         if not mention.label:
             mention.dropped = mention.dropped or "no label"
-        ranges = [] if mention.dropped else _ranges(record.text, mention, options)
+        ranges = [] if mention.dropped else _ranges(document.text, mention, options)
         if options.duplicates == "drop" and ranges:
             ranges = [piece for piece in ranges if (piece, mention.label) not in seen]
             seen.update((piece, mention.label) for piece in ranges)
@@ -157,16 +157,18 @@ def _only_blanks_between(text: str, fragments: Sequence[tuple[int, int]]) -> boo
     return not any(text[end:start].strip() for (_, end), (start, _) in pairwise(fragments))
 
 
-def _check_text(record: Document, report: Report) -> None:
-    if len(record.text) > limits.TEXT_CHARACTERS:
-        raise record.place.error(
+def _check_text(document: Document, report: Report) -> None:
+    if len(document.text) > limits.TEXT_CHARACTERS:
+        raise document.place.error(
             f"the text is longer than the limit of {limits.TEXT_CHARACTERS:,} characters. "
             "Divide it into several documents."
         )
-    record.id = _SURROGATE.sub("\ufffd", record.id)
-    record.text, count = _SURROGATE.subn("\ufffd", record.text)
+    document.id = _SURROGATE.sub("\ufffd", document.id)
+    document.text, count = _SURROGATE.subn("\ufffd", document.text)
     if count:
-        report.notes["half an emoji, which spaCy cannot store, became U+FFFD"].append(record.place)
+        report.notes["half an emoji, which spaCy cannot store, became U+FFFD"].append(
+            document.place
+        )
 
 
 def _check_nesting(mentions: list[Mention]) -> None:

@@ -51,9 +51,9 @@ def read_docs(
     `doc.user_data["id"]`. Only the tokenizer and the vocabulary of `nlp` are used.
     """
     report = Report()
-    records = read_documents(path, options or Options(), report)
+    documents = read_documents(path, options or Options(), report)
     with quick_msgpack():
-        return [to_doc(record, nlp, report.note_split) for record in records], report
+        return [to_doc(document, nlp, report.note_split) for document in documents], report
 
 
 def convert(
@@ -94,7 +94,7 @@ def prepare(
     """Write train.spacy, dev.spacy and test.spacy into `folder`."""
     nlp, report = blank_pipeline(lang), Report()
     parts = split(read_documents(path, options, report), seed, str(path))
-    outputs = {(folder / f"{part}.spacy"): records for part, records in parts.items()}
+    outputs = {(folder / f"{part}.spacy"): documents for part, documents in parts.items()}
     inputs = {Path(place.file).resolve() for places in report.formats.values() for place in places}
     for output in outputs:
         if output.resolve() in inputs:
@@ -104,8 +104,8 @@ def prepare(
             )
     write_docs(
         {
-            output: (to_doc(record, nlp, report.note_split) for record in records)
-            for output, records in outputs.items()
+            output: (to_doc(document, nlp, report.note_split) for document in documents)
+            for output, documents in outputs.items()
         }
     )
     return parts, report

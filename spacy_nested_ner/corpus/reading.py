@@ -1,4 +1,4 @@
-"""From a file, folder or archive to clean records. spaCy is needed only for .spacy files."""
+"""From a file, folder or archive to clean Documents. spaCy is needed only for .spacy files."""
 
 from collections import defaultdict
 from pathlib import Path, PurePosixPath
@@ -42,15 +42,15 @@ def read_documents(path: Path, options: Options, report: Report) -> list[Documen
             "holds no annotations in a known format. Pass one of its files to learn why."
         )
     groups: dict[object, list[Document]] = defaultdict(list)
-    for name, records in files:
-        groups[name if name in _PROJECT_FORMATS else records[0].place.file] += records
-    records = [record for _, records in files for record in records]
-    skip_rejected(records, options)
+    for name, documents in files:
+        groups[name if name in _PROJECT_FORMATS else documents[0].place.file] += documents
+    documents = [document for _, documents in files for document in documents]
+    skip_rejected(documents, options)
     choose_layers(list(groups.values()), options)
-    gold = clean(choose_annotators(records, options), options, report)
+    gold = clean(choose_annotators(documents, options), options, report)
     if not gold:
         reasons = "; ".join(report.skipped_records)
-        raise records[0].place.error(f"this record and all others were skipped: {reasons}.")
+        raise documents[0].place.error(f"this record and all others were skipped: {reasons}.")
     return gold
 
 
@@ -82,7 +82,7 @@ def _holds_annotations(sources: list[Source], options: Options) -> bool:
 def _read_files(
     files: list[AnnotationFile], options: Options, report: Report
 ) -> list[tuple[str, list[Document]]]:
-    """Each file's format and records. A name that comes in two formats is the same data twice."""
+    """Each file's format and documents. A name that comes in two formats is the same data twice."""
     order = list(ANNOTATION_FORMATS.values())
     read_as: dict[tuple[str | None, str], Format] = {}
     read = {}
@@ -92,21 +92,21 @@ def _read_files(
             reason = f"the same name is read as {other.title} (see --format)"
             report.skipped_files[reason].append(source.at())
             continue
-        records = file.read(options, report)
+        documents = file.read(options, report)
         name = source.dialect or format.title
-        if not records:
+        if not documents:
             if required:
                 raise _unknown_format(source)
             report.skipped_files[_STRAY].append(source.at())
             continue
         read_as[part, source.path.stem] = format
-        read[source.name] = name, records
+        read[source.name] = name, documents
         report.formats[name].append(source.at())
         for decoded in source, source.companion:
             if decoded and decoded.encoding_note:
                 report.notes[decoded.encoding_note].append(decoded.at())
-        for record in records:
-            record.part = record.part or part
+        for document in documents:
+            document.part = document.part or part
     return [read[file.source.name] for file in files if file.source.name in read]
 
 

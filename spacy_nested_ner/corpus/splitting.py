@@ -50,12 +50,12 @@ def parts_by_name(sources: list[Source], lists: list[Source]) -> dict[str, str |
     return parts
 
 
-def split(records: list[Document], seed: int, name: str) -> dict[str, list[Document]]:
-    """All three parts. Records of no part are training data, which the missing parts come from."""
+def split(documents: list[Document], seed: int, name: str) -> dict[str, list[Document]]:
+    """All three parts. Documents of no part are training data, from which missing parts come."""
     parts: dict[str, list[Document]] = {part: [] for part in PARTS}
-    for record in records:
-        parts[record.part or "train"].append(record)
-    if not any(record.mentions for record in parts["train"]):
+    for document in documents:
+        parts[document.part or "train"].append(document)
+    if not any(document.mentions for document in parts["train"]):
         found = " and ".join(part for part in PARTS[1:] if parts[part])
         raise NestedNERError(
             f"{name}: no mentions to train on"
@@ -68,15 +68,15 @@ def split(records: list[Document], seed: int, name: str) -> dict[str, list[Docum
         >= 1 / HELD_OUT_SHARE
     )
 
-    def document(record: Document) -> tuple[str, str]:
-        return record.place.file, "" if by_file else record.id
+    def key_of(document: Document) -> tuple[str, str]:
+        return document.place.file, "" if by_file else document.id
 
-    documents: dict[tuple[str, str], list[Document]] = defaultdict(list)
-    for record in parts["train"]:
-        documents[document(record)].append(record)
-    keys = [key for key, group in documents.items() if any(record.annotated for record in group)]
+    groups: dict[tuple[str, str], list[Document]] = defaultdict(list)
+    for document in parts["train"]:
+        groups[key_of(document)].append(document)
+    keys = [key for key, group in groups.items() if any(document.annotated for document in group)]
     random.Random(seed).shuffle(keys)
-    with_gold = [key for key in keys if any(record.mentions for record in documents[key])]
+    with_gold = [key for key in keys if any(document.mentions for document in groups[key])]
     if len(with_gold) <= len(missing):
         raise NestedNERError(
             f"{name}: {' and '.join(missing)} cannot be split off, because only {len(with_gold)} "
@@ -90,6 +90,6 @@ def split(records: list[Document], seed: int, name: str) -> dict[str, list[Docum
         for _ in range(round(len(keys) * HELD_OUT_SHARE) - 1):
             part_of[next(rest)] = part
     pool, parts["train"] = parts["train"], []
-    for record in pool:
-        parts[part_of.get(document(record), "train")].append(record)
+    for document in pool:
+        parts[part_of.get(key_of(document), "train")].append(document)
     return parts

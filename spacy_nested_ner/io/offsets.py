@@ -112,34 +112,34 @@ class Reading(NamedTuple):
 
 
 def to_code_points(
-    records: list[Document], options: Options, report: Notes, *, graphemes: bool = False
+    documents: list[Document], options: Options, report: Notes, *, graphemes: bool = False
 ) -> list[Document]:
     """Rewrite the offsets of one file's mentions, and mark those that do not fit their text.
 
     `graphemes` says that the file's tool has a setting to count them.
     """
-    marked = [record for record in records if record.mentions]
+    marked = [document for document in documents if document.mentions]
     if options.offsets:
         unit = Unit.parse(options.offsets)
         readings = _read_as(unit, marked)
     else:
         unit, readings = _detect(marked, graphemes)
     if readings:
-        report.units[str(unit)].append(Place(records[0].place.file))
+        report.units[str(unit)].append(Place(documents[0].place.file))
     for reading in readings:
         mention = reading.mention
         mention.dropped = mention.dropped or reading.fault
         if not reading.fault:
             mention.fragments = tuple(sorted(reading.ranges))
-    return records
+    return documents
 
 
-def _detect(records: list[Document], graphemes: bool) -> tuple[Unit, list[Reading]]:
-    stored = [mention.text is not None for record in records for mention in record.mentions]
-    texts = [record.text for record in records]
+def _detect(documents: list[Document], graphemes: bool) -> tuple[Unit, list[Reading]]:
+    stored = [mention.text is not None for document in documents for mention in document.mentions]
+    texts = [document.text for document in documents]
     readings = {}
     for unit in plausible_units(texts, graphemes=graphemes, stored=any(stored)):
-        readings[unit] = _read_as(unit, records)
+        readings[unit] = _read_as(unit, documents)
         if all(stored) and all(reading.fit == _GOOD for reading in readings[unit]):
             return unit, readings[unit]
     best = max(readings, key=lambda unit: sum(reading.fit for reading in readings[unit]))
@@ -179,11 +179,11 @@ def _check_lead(best: Unit, rival: Unit, pairs: list[tuple[Reading, Reading]]) -
     )
 
 
-def _read_as(unit: Unit, records: list[Document]) -> list[Reading]:
+def _read_as(unit: Unit, documents: list[Document]) -> list[Reading]:
     readings = []
-    for record in records:
-        positions = unit.positions(record.text)
-        for mention in record.mentions:
+    for document in documents:
+        positions = unit.positions(document.text)
+        for mention in document.mentions:
             if mention.dropped:
                 continue
             pieces = mention.fragments
@@ -193,9 +193,9 @@ def _read_as(unit: Unit, records: list[Document]) -> list[Reading]:
             if len(ranges) < len(pieces) or min(map(min, ranges)) < 0:
                 readings.append(Reading(mention, [], "", _OUTSIDE))
                 continue
-            found = " ".join(record.text[start:end] for start, end in ranges)
+            found = " ".join(document.text[start:end] for start, end in ranges)
             if mention.text is None:
-                fit = _fit_to_words(found, record.text, ranges)
+                fit = _fit_to_words(found, document.text, ranges)
             else:
                 fit = _fit_to_string(found, mention.text)
             readings.append(Reading(mention, ranges, found, fit))

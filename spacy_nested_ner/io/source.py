@@ -32,7 +32,8 @@ _LINE_END = re.compile(r"\r{0,2}\n|\r")
 # A stream is judged by its first line that is not ASCII, so that a bad byte in a later line
 # costs only that line.
 _SAMPLE = re.compile(rb"[\x00-\x7f]*[^\n]*")
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
+# Without "ascii" the library does not stop at a good UTF-8 reading, and may prefer cp1252.
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
 # Offered only where there is a zero byte, because short UTF-8 would pass for them.
 _UNMARKED = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 _DAMAGE = (
@@ -156,7 +157,8 @@ class Source:
         """Where none fits it stays UTF-8, so that decoding fails at the place of the fault."""
         if self.encoding is None:
             allowed = _ENCODINGS + _UNMARKED * (b"\0" in sample)
-            if match := from_bytes(sample, cp_isolation=allowed, preemptive_behaviour=False).best():
+            match = from_bytes(sample, cp_isolation=allowed, preemptive_behaviour=False).best()
+            if match and match.encoding != "ascii":
                 self.guessed_encoding = codecs.lookup(match.encoding).name
         return self.encoding or self.guessed_encoding
 

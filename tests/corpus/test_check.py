@@ -3,8 +3,13 @@ import re
 import subprocess
 import sys
 
+import pytest
 import spacy
 from spacy.util import load_config_from_str
+
+from spacy_nested_ner.corpus.checks.alignment import measure
+from spacy_nested_ner.corpus.checks.tokenizer import advise
+from spacy_nested_ner.data.document import Document, Mention
 
 
 def line(text, *mentions):
@@ -71,3 +76,32 @@ def test_a_console_without_accents_still_gets_the_report(write):
     command = [sys.executable, "-m", "spacy_nested_ner", "check", path]
     printed = subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "cp1251"})
     assert rb"\xd8" in printed
+
+
+@pytest.mark.parametrize(
+    ("text", "cut"),
+    [
+        ("ไม่ใช่", 2),  # before a Thai tone mark
+        ("ไม่ใช่", 3),  # after it, inside the word
+        ("किताब", 1),
+        ("cafe\u0301s", 5),
+        ("か\u3099き", 1),
+        ("क्\u200dष", 3),
+        ("葛\U000e0100城", 1),
+        ("می\u200cخواهم", 3),
+    ],
+)
+def test_no_rule_parts_a_letter_from_its_marks(text, cut):
+    documents = [Document("a", text, [Mention.continuous(0, cut, "A")])]
+    gold = measure("train", documents, spacy.blank("xx"))
+    assert gold.off_edges == 1
+    assert advise([gold], "xx") is None
+
+
+def test_a_rule_for_other_cuts_leaves_marks_alone():
+    marked = {"東京": 1, "ไม่+x": 3}
+    documents = [Document("", t, [Mention.continuous(0, end, "A")]) for t, end in marked.items()]
+    advice = advise([measure("train", documents, spacy.blank("xx"))], "xx")
+    assert advice.lost_after == 0
+    rules = re.compile("|".join(advice.rules))
+    assert [match.start() for match in rules.finditer("かか\u3099 葛\U000e0100 ไม่ใช่")] == [1]

@@ -138,6 +138,9 @@ def test_a_job_that_cannot_work_leaves_nothing(cli, model, news, tmp_path, monke
         ([model, news, out, "--text-column", "body"], "No document could be read"),
         ([model, news, out, "--input-format", "xml"], "no input format 'xml'"),
         ([model, news, out, "--n-process", 0], "at least 1"),
+        ([model, news, out, "--gpu-id", 0, "--n-process", 2], "runs in one process"),
+        ([model, news, out, "--gpu-id", 0, "--ray"], "runs in one process"),
+        ([model, news, out, "--encoding", "nonsense"], "--encoding nonsense"),
         ([model, news, out, "--spans-key", "x"], r"It writes \['sc'\]: choose one"),
         ([model, news, out, "--ray"], r'pip install "\.\[ray\]"'),
         ([model, news, tmp_path / "out.parquet"], r"\.\[parquet\]"),
@@ -150,3 +153,27 @@ def test_a_job_that_cannot_work_leaves_nothing(cli, model, news, tmp_path, monke
         with pytest.raises(NestedNERError, match=message):
             cli("apply", *arguments)
         assert set(tmp_path.iterdir()) == before
+
+
+def test_the_encoding_can_be_named(apply, write):
+    path = write("a.csv", "id;text\nДа;England\n".encode("cp1251"))
+    assert places(apply(path, "--encoding", "cp1251")[0]) == [("Да", 0)]
+
+
+def test_ents_are_a_spans_key_even_if_the_first_batch_has_none(
+    apply, write_jsonl, small_batches, tmp_path
+):
+    nlp = spacy.blank("en")
+    nlp.add_pipe("entity_ruler").add_patterns([{"label": "LOC", "pattern": "England"}])
+    nlp.to_disk(tmp_path / "ruler")
+    source = write_jsonl([{"text": text} for text in ["No", "No", "In England"]])
+    rows, _ = apply(source, "--spans-key", "ents", model=tmp_path / "ruler")
+    assert places(rows) == [("input.jsonl:3", 3)]
+
+
+def test_the_gpu_is_chosen_before_the_pipeline_is_loaded(apply, news, monkeypatch):
+    calls, load = [], spacy.load
+    monkeypatch.setattr(spacy, "require_gpu", calls.append)
+    monkeypatch.setattr(spacy, "load", lambda *a, **k: calls.append("load") or load(*a, **k))
+    apply(news, "--gpu-id", 1)
+    assert calls == [1, "load"]

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import pytest
 import spacy
-from spacy.tokens import DocBin
+from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
 from spacy_nested_ner.corpus.reading import read_documents
@@ -12,6 +12,7 @@ from spacy_nested_ner.data.document import Document
 from spacy_nested_ner.errors import NestedNERError
 from spacy_nested_ner.io.formats import WRITERS
 from spacy_nested_ner.io.options import Options
+from spacy_nested_ner.io.texts import read_texts
 from spacy_nested_ner.jobs.apply import Annotator
 
 pytestmark = pytest.mark.usefixtures("small_batches")
@@ -134,3 +135,16 @@ def test_new_words_do_not_stay_in_memory(model):
         assert annotate([Document("id", f"{text} England")]).summary.n_mentions == 2
         sizes.add(len(annotate.nlp.vocab.strings))
     assert len(sizes) == 1
+
+
+def test_parts_of_any_size_join_into_one_docbin(tmp_path):
+    writer, vocab = WRITERS["spacy"], Vocab()
+    assert writer.max_words * 8 * len(DocBin().attrs) < 2**31
+    batches = [[f"w{size}x{number}" for number in range(size)] for size in (1, 15, 16, 40)]
+    documents = [[Document(w, w, doc=Doc(vocab, [w], [False])) for w in each] for each in batches]
+    many_strings = Doc(vocab, [str(number) for number in range(2**16)])
+    documents.append([Document("many", "", doc=many_strings)])
+    writer.join(map(writer.encode, documents), tmp_path / "a.spacy")
+    *read, last = read_texts(tmp_path / "a.spacy")
+    assert [(each.id, each.text) for each in read] == [(w, w) for each in batches for w in each]
+    assert last.text == many_strings.text

@@ -70,14 +70,14 @@ def find_across_parts(train: Gold, dev: Gold | None) -> Iterator[Finding]:
     )
     if dev is None:
         return
-    texts = {" ".join(record.text.split()): record for record in reversed(train.documents)}
+    texts = {" ".join(document.text.split()): document for document in reversed(train.documents)}
     yield Finding(
         "Texts in dev that are also in train",
         "They make the dev score too high. Take them out of one of the two.",
         [
-            f"{record.place} and {twin.place}: {quote(record.text)}"
-            for record in dev.documents
-            if record.text.strip() and (twin := texts.get(" ".join(record.text.split())))
+            f"{document.place} and {twin.place}: {quote(document.text)}"
+            for document in dev.documents
+            if document.text.strip() and (twin := texts.get(" ".join(document.text.split())))
         ],
     )
     labels = {mention.label for _, mention in train}

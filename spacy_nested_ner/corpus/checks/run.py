@@ -30,16 +30,16 @@ def check(
 ) -> Iterator[str]:
     """The paragraphs of the report."""
     nlp, report = blank_pipeline(lang), Report()
-    records = read_documents(train_path, options, report)
-    found = {"train": _part(records, "train") or records, "dev": []}
+    documents = read_documents(train_path, options, report)
+    found = {"train": _part(documents, "train") or documents, "dev": []}
     if dev_path:
-        records = read_documents(dev_path, options, report)
-        found["dev"] = _part(records, "dev") or records
-    elif found["train"] is not records:
-        found["dev"] = _part(records, "dev")
+        documents = read_documents(dev_path, options, report)
+        found["dev"] = _part(documents, "dev") or documents
+    elif found["train"] is not documents:
+        found["dev"] = _part(documents, "dev")
     if not report.is_lossless:
         yield report.describe(verbose)
-    parts = [measure(name, records, nlp) for name, records in found.items() if records]
+    parts = [measure(name, documents, nlp) for name, documents in found.items() if documents]
     yield from _count_tables(parts)
     findings = [finding for gold in parts for finding in find_in_part(gold)]
     findings += find_across_parts(parts[0], parts[1] if parts[1:] else None)
@@ -54,9 +54,9 @@ def check(
     yield "\n".join(best_recall(gold, parts[0]) for gold in parts)
 
 
-def _part(records: list[Document], part: str) -> list[Document]:
-    """As in `prepare`, records of no part are training data."""
-    return [record for record in records if (record.part or "train") == part]
+def _part(documents: list[Document], part: str) -> list[Document]:
+    """As in `prepare`, documents of no part are training data."""
+    return [document for document in documents if (document.part or "train") == part]
 
 
 def _tokenizer_advice(parts: list[Gold], lang: str) -> Iterator[str]:

@@ -57,16 +57,16 @@ def read(source: Source, options: Options, report: Notes) -> list[Document]:
         report.notes["lines that are not brat annotations were left out"] += stray
     if mentions:
         _check_whole(source, mentions, text)
-    record = Document(source.path.stem, text, mentions, source.at())
-    record.annotator = str(source.path.parent)
-    to_code_points([record], options, report)
+    document = Document(source.path.stem, text, mentions, source.at())
+    document.annotator = str(source.path.parent)
+    to_code_points([document], options, report)
     for mention in mentions:
         if mention.dropped and mention.end > len(text) + 1:
             raise mention.place.error(
                 f"the mention ends at {mention.end}, but {source.companion.name} has only "
                 f"{len(text)} characters. That file is cut off or is another text: restore it."
             )
-    return [record]
+    return [document]
 
 
 def _mention(source: Source, number: int, line: str) -> Mention:

@@ -14,8 +14,7 @@ from ..format import Format
 from ..notes import Notes
 from ..options import Options
 from ..source import Source
-from ..tags import TagDecoder, parse_cell
-from ..tokens import record_from_tokens
+from ..tokens import TagDecoder, document_from_tokens, parse_cell
 
 _NEW_DOCUMENT = re.compile(
     r"-DOCSTART-([\s,;].*)?|#+ ?(?:newdoc(?: id)?|doc_id|document_id|MEDLINE)\b ?[=:]? ?(?P<id>.*)",
@@ -86,7 +85,7 @@ def read(source: Source, options: Options, report: Notes) -> list[Document]:
         groups = [list(group) for _, group in groupby(sentences, lambda s: s.document)]
     else:
         groups = [[sentence] for sentence in sentences]
-    records = []
+    documents = []
     for number, group in enumerate(groups, 1):
         rows: list[list[str]] = []
         mentions: list[Mention] = []
@@ -96,8 +95,8 @@ def read(source: Source, options: Options, report: Notes) -> list[Document]:
             mentions += _mentions(sentence, len(rows), layout, decoder, options)
             rows += sentence.rows
         id = group[0].document[1] if group[0].document else ""
-        records.append(
-            record_from_tokens(
+        documents.append(
+            document_from_tokens(
                 id or f"{source.path.stem}:{number}",
                 [row[layout.token] for row in rows],
                 mentions,
@@ -107,7 +106,7 @@ def read(source: Source, options: Options, report: Notes) -> list[Document]:
             )
         )
     decoder.finish()
-    return records
+    return documents
 
 
 def _mentions(

@@ -35,8 +35,10 @@ def stream(source: Source, options: TextOptions, report: Notes, **usual: Any) ->
     with source.open_text(cr_ends_line=True) as file:
         head = [line.removeprefix("\ufeff") for line in islice(file, 1)]
         head += islice(file, HEAD_ROWS)
+        if not any(map(str.strip, head)):
+            raise source.at().error("it is empty, or has no header in its first lines.")
         delimiters = usual["delimiter"] + ",\t;|"
-        if head and (declared := _DECLARED.fullmatch(head[0])):
+        if declared := _DECLARED.fullmatch(head[0]):
             delimiters, head[0] = declared[1], "\n"
         tried = [_try_header(head, usual | {"delimiter": each}, options) for each in delimiters]
         _, dialect, rows, done = min(tried, key=lambda attempt: attempt[0])
@@ -55,7 +57,7 @@ def _try_header(
 ) -> tuple[tuple[int, ...], dict[str, Any], list[list[str]], int]:
     """How badly a dialect fits, the dialect, the rows down to the header, and their lines."""
     reader = csv.reader(head, **dialect, skipinitialspace=True)
-    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True) if head else ((), ())
+    rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
     found = find_header(rows, options)
     index = next((i for i, row in enumerate(rows) if filled(row)), -1) if found is None else found
     if index < 0:

@@ -1,4 +1,7 @@
-"""spaCy's own DocBin files, with gold in any span group or in doc.ents."""
+"""spaCy's own DocBin files, with gold in any span group or in doc.ents.
+
+spaCy is imported only when such a file is met.
+"""
 
 import tempfile
 import zlib

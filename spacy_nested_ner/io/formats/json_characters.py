@@ -31,9 +31,9 @@ def name_of(value: Any) -> str | None:
 
 
 def read(items: list[Item], options: Options, report: Notes) -> list[Document]:
-    records = [record for item in items for record in _records(item, report)]
+    documents = [document for item in items for document in _documents(item, report)]
     is_doccano = any(name_of(item.value) == "doccano" for item in items)
-    return to_code_points(records, options, report, graphemes=is_doccano)
+    return to_code_points(documents, options, report, graphemes=is_doccano)
 
 
 def _fields(value: Any) -> Any:
@@ -57,7 +57,7 @@ def _layers(fields: dict[str, Any]) -> dict[str, list[Any]]:
     }
 
 
-def _records(item: Item, report: Notes) -> list[Document]:
+def _documents(item: Item, report: Notes) -> list[Document]:
     fields = _fields(item.value)
     text = first_of(fields, _TEXTS, str)
     if text is None:
@@ -81,16 +81,16 @@ def _records(item: Item, report: Notes) -> list[Document]:
         report.notes[
             "yes-or-no answers, whose unmarked entities training will take for non-entities"
         ].append(item.place)
-    records = []
+    documents = []
     for user, mentions in (by_user or {annotator: []}).items():
-        record = Document(item.id, text, mentions, item.place, layers=list(layers))
-        record.annotator = None if user is None else str(user)
+        document = Document(item.id, text, mentions, item.place, layers=list(layers))
+        document.annotator = None if user is None else str(user)
         if answer != "accept":
-            record.rejected = f"answer is {answer[:20]}"
+            document.rejected = f"answer is {answer[:20]}"
         elif not layers and "answer" not in fields:
-            record.skipped = "not annotated"
-        records.append(record)
-    return records
+            document.skipped = "not annotated"
+        documents.append(document)
+    return documents
 
 
 def _from_tokens(span: Any, tokens: Any) -> str | None:

@@ -7,8 +7,7 @@ from ...data.document import Document, Mention, Place
 from ..json_values import Item, first_of, is_mention, read_mentions
 from ..notes import Notes
 from ..options import Options
-from ..tags import TagDecoder
-from ..tokens import make_half_open, record_from_tokens
+from ..tokens import TagDecoder, document_from_tokens, make_half_open
 
 _WORDS = ("tokenized_text", "tokens", "words", "sentence", "sentences")
 _MENTIONS = ("ner", "entities", "entity_mentions", "spans", "ner_tags")
@@ -45,10 +44,10 @@ def read(items: list[Item], options: Options, report: Notes) -> list[Document]:
     inclusive = any("ner" in item.value for item in items)
     ranged = [(words, mentions) for words, _, mentions, _ in parsed]
     make_half_open(ranged, inclusive, options, report)
-    records = []
+    documents = []
     for item, (words, starts, mentions, exact) in zip(items, parsed, strict=True):
         spaces = _for_each_token(item, "spaces", len(words), (int, float, str))
-        record = record_from_tokens(
+        document = document_from_tokens(
             item.id,
             words,
             mentions + exact,
@@ -58,9 +57,9 @@ def read(items: list[Item], options: Options, report: Notes) -> list[Document]:
             sentence_starts=starts,
         )
         if first_of(item.value, _MENTIONS) is None:
-            record.skipped = "not annotated"
-        records.append(record)
-    return records
+            document.skipped = "not annotated"
+        documents.append(document)
+    return documents
 
 
 def _parse(

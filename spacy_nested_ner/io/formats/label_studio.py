@@ -20,7 +20,7 @@ class Version(NamedTuple):
     """One annotator's work on one task, before it is known which field is the text."""
 
     data: dict[str, Any]
-    record: Document
+    document: Document
     target: Any = None  # the name of the text in the labelling interface
 
 
@@ -43,18 +43,18 @@ def read(items: list[Item], options: Options, report: Notes) -> list[Document]:
             raise item.place.error("this record is not a Label Studio task like the others.")
         is_full = first_of(_task(item.value), ("data",), dict) is not None
         versions += _full(item) if is_full else [_min(item)]
-    votes = Counter(_text_field(version) for version in versions if version.record.mentions)
+    votes = Counter(_text_field(version) for version in versions if version.document.mentions)
     usual = [field for field, _ in votes.most_common()]
     for version in versions:
         field = next((field for field in usual if field in version.data), None)
         text = version.data.get(field or _text_field(version))
-        if not isinstance(text, str) or (_LINK.fullmatch(text) and version.record.mentions):
-            raise version.record.place.error(
+        if not isinstance(text, str) or (_LINK.fullmatch(text) and version.document.mentions):
+            raise version.document.place.error(
                 "the task holds no text, or only a link to it (valueType=url). "
                 "Put each text into its task's data."
             )
-        version.record.text = text
-    return to_code_points([version.record for version in versions], options, report)
+        version.document.text = text
+    return to_code_points([version.document for version in versions], options, report)
 
 
 def _task(value: Any) -> Any:
@@ -78,12 +78,12 @@ def _full(item: Item) -> Iterator[Version]:
             for span in spans
             for mention in _mentions(span["value"], item.place, str(span.get("from_name", "")))
         ]
-        record = Document(id, "", mentions, item.place)
-        record.annotator = _user(annotation.get("completed_by")) or f"#{number}"
-        record.curated = bool(annotation.get("ground_truth"))
+        document = Document(id, "", mentions, item.place)
+        document.annotator = _user(annotation.get("completed_by")) or f"#{number}"
+        document.curated = bool(annotation.get("ground_truth"))
         if annotation.get("was_cancelled") or annotation.get("skipped"):
-            record.rejected = "cancelled"
-        yield Version(task["data"], record, spans[0].get("to_name") if spans else None)
+            document.rejected = "cancelled"
+        yield Version(task["data"], document, spans[0].get("to_name") if spans else None)
 
 
 def _min(item: Item) -> Version:
@@ -93,11 +93,11 @@ def _min(item: Item) -> Version:
         for span in spans
         for mention in _mentions(span, item.place, layer)
     ]
-    record = Document(item.id, "", mentions, item.place)
-    record.annotator = _user(item.value.get("annotator"))
+    document = Document(item.id, "", mentions, item.place)
+    document.annotator = _user(item.value.get("annotator"))
     if not mentions and item.value.get("annotation_id") in (None, ""):
-        record.skipped = "not annotated"
-    return Version({k: v for k, v in item.value.items() if k not in _BOOKKEEPING}, record)
+        document.skipped = "not annotated"
+    return Version({k: v for k, v in item.value.items() if k not in _BOOKKEEPING}, document)
 
 
 def _min_layers(task: dict[str, Any]) -> dict[str, list[Any]]:
@@ -127,7 +127,7 @@ def _text_field(version: Version) -> str:
 
     def fit(field: str) -> tuple[int, ...]:
         text = version.data[field]
-        mentions = version.record.mentions[:100]
+        mentions = version.document.mentions[:100]
         return (
             sum(text[mention.start : mention.end] == mention.text for mention in mentions),
             sum(mention.text in text for mention in mentions if mention.text),

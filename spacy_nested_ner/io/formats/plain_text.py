@@ -1,5 +1,7 @@
 """Text with no annotations: a document a file, or a document a line."""
 
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
+
 from ...data.document import Document, InputError, Place
 from ..format import Format, Stream
 from ..notes import Notes
@@ -10,7 +12,11 @@ from ..source import NOT_TEXT, Source
 def stream_text(source: Source, options: TextOptions, report: Notes) -> Stream:
     if options.passage_size is None:
         with source.open() as stream:
-            yield _document(str(source.path), source.decode(stream.read()), source.at())
+            data = stream.read()
+        text = source.decode(data)
+        if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):  # its codec drops it, but it counts
+            text = "\ufeff" + text.removeprefix("\ufeff")
+        yield _document(str(source.path), text, source.at())
         return
     first = 1
     with source.open_text() as file:

@@ -21,7 +21,7 @@ def matches(source: Source) -> bool:
 
 
 def read(source: Source, options: Options, report: Notes) -> list[Document]:
-    records: list[Document] = []
+    documents: list[Document] = []
     trimmed: list[str] = []  # each record's text without the blanks at its lines' ends
     last = ""
     for number, line in source.lines():
@@ -33,27 +33,29 @@ def read(source: Source, options: Options, report: Notes) -> list[Document]:
         if not match:
             raise place.error(_CUT_OFF)
         if match.re is _PASSAGE and match[2].lower() == "t":
-            records.append(Document(match[1], match[3], [], place))
+            documents.append(Document(match[1], match[3], [], place))
             trimmed.append(match[3].rstrip())
-        elif not records or records[-1].id != match[1]:
+        elif not documents or documents[-1].id != match[1]:
             raise place.error(
                 f"this line of document {match[1][:60]} does not follow its title line, "
                 f"'{match[1][:60]}|t|...'. Restore that line, or join a text that was wrapped."
             )
         elif match.re is _PASSAGE:
-            records[-1].text += f" {match[3]}" if match[3] else ""
+            documents[-1].text += f" {match[3]}" if match[3] else ""
             trimmed[-1] += f" {match[3]}".rstrip()
         elif match.re is _MENTION:
-            records[-1].mentions.append(_mention(int(match[2]), int(match[3]), match[4], place))
-    if records and not source.text.endswith(("\n", "\r")) and _is_cut_off(last, records):
+            documents[-1].mentions.append(_mention(int(match[2]), int(match[3]), match[4], place))
+    if documents and not source.text.endswith(("\n", "\r")) and _is_cut_off(last, documents):
         raise source.at_offset(len(source.text)).error(
             "the file is cut off in this line. Copy it again or, if it is whole, end the line."
         )
-    for record, text in zip(records, trimmed, strict=True):
+    for document, text in zip(documents, trimmed, strict=True):
         # The blanks may be part of the text, or an editor's, which the offsets do not count.
-        if _count_fitting(text, record.mentions) > _count_fitting(record.text, record.mentions):
-            record.text = text
-    return to_code_points(records, options, report)
+        if _count_fitting(text, document.mentions) > _count_fitting(
+            document.text, document.mentions
+        ):
+            document.text = text
+    return to_code_points(documents, options, report)
 
 
 def _count_fitting(text: str, mentions: list[Mention]) -> int:
@@ -73,10 +75,10 @@ def _mention(start: int, end: int, rest: str, place: Place) -> Mention:
     return Mention.continuous(start, end, label, text=surface, place=place)
 
 
-def _is_cut_off(last_line: str, records: list[Document]) -> bool:
+def _is_cut_off(last_line: str, documents: list[Document]) -> bool:
     if _PASSAGE.fullmatch(last_line):
         return not last_line.rstrip().endswith((".", "?", "!", "|", ")", "]", '"'))
-    labels = [mention.label for record in records for mention in record.mentions]
+    labels = [mention.label for document in documents for mention in document.mentions]
     return (
         bool(labels)
         and last_line.endswith(labels[-1])

@@ -8,7 +8,7 @@ from ..format import Format
 from ..notes import Notes
 from ..options import Options
 from ..source import Source
-from ..tokens import make_half_open, record_from_tokens
+from ..tokens import document_from_tokens, make_half_open
 from . import columns
 
 _MENTION = re.compile(r"\s*(\d{1,9},\d{1,9}(?:,\d{1,9},\d{1,9})*)\s+([^\s|]+)\s*")
@@ -60,7 +60,7 @@ def read(source: Source, options: Options, report: Notes) -> list[Document]:
         raise sentences[-1][0].error("the file is cut off: this sentence has no line of tags.")
     make_half_open([(words, found) for _, words, _, found in sentences], False, options, report)
     return [
-        record_from_tokens(
+        document_from_tokens(
             f"{source.path.stem}:{number}",
             words,
             mentions,

@@ -44,28 +44,28 @@ def matches(source: Source) -> bool:
 
 def read(source: Source, options: Options, report: Notes) -> list[Document]:
     layers, width = _header(source)
-    record, rows = _read_text(source, width, report)
+    document, rows = _read_text(source, width, report)
     layers.sort(key=lambda layer: layer.name in _TOKEN_LAYERS)
     names = []
     for layer in layers:
         asked = [f for f in layer.columns if options.layer == f"{layer.name}:{f}"]
         names.append(f"{layer.name}:{asked[0]}" if asked else layer.name)
         column = layer.columns[asked[0]] if asked else _label_column(layer, rows)
-        record.mentions += _mentions(rows, column, names[-1], report)
-    record.layers = names
-    if unlabelled := [m.place for m in record.mentions if m.label == _NO_LABEL]:
+        document.mentions += _mentions(rows, column, names[-1], report)
+    document.layers = names
+    if unlabelled := [m.place for m in document.mentions if m.label == _NO_LABEL]:
         report.notes[f"spans without a label have the label {_NO_LABEL}"] += unlabelled
     # A project's export has annotation/DOCUMENT/USER.tsv and curation/DOCUMENT/CURATION_USER.tsv.
     folders = source.path.parent.parts
     top = next((i for i, f in enumerate(folders[:-1]) if f in ("annotation", "curation")), None)
     if top is None:
-        record.annotator = str(source.path.parent)
+        document.annotator = str(source.path.parent)
     else:
-        record.id, record.annotator = folders[top + 1], source.path.stem
-        record.curated = folders[top] == "curation"
-        if record.annotator == "INITIAL_CAS":
-            record.skipped = "not annotated"
-    return [record]
+        document.id, document.annotator = folders[top + 1], source.path.stem
+        document.curated = folders[top] == "curation"
+        if document.annotator == "INITIAL_CAS":
+            document.skipped = "not annotated"
+    return [document]
 
 
 def _header(source: Source) -> tuple[list[Layer], int]:
@@ -144,9 +144,9 @@ def _read_text(source: Source, width: int, report: Notes) -> tuple[Document, lis
         raise end.error("the file is cut off before its last token. Export it again.")
     report.units[builder.unit].append(source.at())
     text = "".join([*builder.pieces, builder.sentence[: builder.found]])
-    record = Document(source.path.stem, text, [], source.at(), builder.tokens)
-    record.sentence_starts = builder.sentence_starts
-    return record, builder.rows
+    document = Document(source.path.stem, text, [], source.at(), builder.tokens)
+    document.sentence_starts = builder.sentence_starts
+    return document, builder.rows
 
 
 class _Builder:
