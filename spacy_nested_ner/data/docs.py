@@ -2,10 +2,11 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from itertools import pairwise
+from itertools import accumulate, compress, pairwise
+from operator import add
 from typing import Any
 
-from spacy.attrs import IDX, LENGTH
+from spacy.attrs import IDX, ORTH, SPACY
 from spacy.language import Language
 from spacy.tokens import Doc, Span, SpanGroup
 
@@ -54,15 +55,14 @@ def from_doc(
     place: Place = NOWHERE,
 ) -> Document:
     """The mentions keep the order of their group. A Doc without that group is not annotated."""
-    text = doc.text
-    ranges = ((start, start + length) for start, length in doc.to_array([IDX, LENGTH]).tolist())
+    text, tokens = join_words(_words(doc), doc.to_array(SPACY).tolist())
     given_id = doc.user_data.get(ID_KEY)
     return Document(
         "" if given_id is None else str(given_id),
         text,
         mentions_under(spans_key, doc, text, place),
         place,
-        tokens=[(start, end) for start, end in ranges if text[start:end].strip()],
+        tokens=tokens,
         annotated=spans_under(spans_key, doc) is not None,
         unannotated=mentions_under(unannotated_key, doc, text, place),
         incorrect=mentions_under(incorrect_key, doc, text, place),
@@ -90,6 +90,19 @@ def mentions_under(key: str | None, doc: Doc, text: str, place: Place = NOWHERE)
         start, end = span.start_char, span.end_char
         mentions.append(Mention(((start, end),), span.label_, score, text[start:end], place))
     return mentions
+
+
+def join_words(words: list[str], spaces: list[int]) -> tuple[str, list[Extent]]:
+    """A Doc's text, and the ranges of those words that are not whitespace."""
+    pieces = [word + " " if space else word for word, space in zip(words, spaces, strict=True)]
+    starts = list(accumulate(map(len, pieces), initial=0))
+    ranges = zip(starts, map(add, starts, map(len, words)), strict=False)
+    return "".join(pieces), list(compress(ranges, map(str.strip, words)))
+
+
+def _words(doc: Doc) -> list[str]:
+    """Much quicker than making each Token."""
+    return list(map(doc.vocab.strings.__getitem__, doc.to_array(ORTH).tolist()))
 
 
 def _to_group(doc: Doc, key: str, mentions: list[Mention]) -> SpanGroup:
@@ -143,7 +156,7 @@ def token_ranges(document: Document, nlp: Language) -> list[Extent]:
     """The stock tokens. They are looked up, because some tokenizers change whitespace."""
     doc = nlp.tokenizer(document.text)
     tokens, position = [], 0
-    for word in (token.text.strip() for token in doc):
+    for word in map(str.strip, _words(doc)):
         start = document.text.find(word, position)
         if start < 0:
             raise document.place.error(

@@ -85,7 +85,7 @@ class Mention:
     @property
     def extent(self) -> Extent:
         """The range that covers all fragments."""
-        return self.start, self.end
+        return self.fragments[0] if len(self.fragments) == 1 else (self.start, self.end)
 
 
 @dataclass(slots=True)

@@ -126,9 +126,10 @@ def unpack(archives: list[Source], *, keep_names: bool = True) -> list[Source]:
     for archive in archives:
         folder = str(archive.path) if keep_names else ""
         for member in members(archive, folder, partial(check_limits, archive)):
-            # Still compressed, if it is, because a stray file is never read.
-            packed = replace(member, unpacker=None).data
-            sources.append(replace(member, opener=partial(io.BytesIO, packed)))
+            # It stays compressed, if it is, because a stray file is never unpacked.
+            packed = replace(member, unpacker=None) if member.unpacker else member
+            member.opener = partial(io.BytesIO, packed.data)
+            sources.append(member)
     return _ordered(sources)
 
 

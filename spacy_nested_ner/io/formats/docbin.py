@@ -8,8 +8,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
-from itertools import accumulate, chain, compress
-from operator import add
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
@@ -113,6 +112,8 @@ def stream(source: Source, options: TextOptions, report: Notes) -> Stream:
     from spacy.attrs import ORTH, POS, TAG
     from spacy.strings import StringStore
 
+    from ...data.docs import join_words
+
     with source.open() as file:
         docbin = parse_docbin(file.read(), source.at())
     spell: Any = cache(StringStore(docbin.strings).__getitem__)
@@ -121,16 +122,14 @@ def stream(source: Source, options: TextOptions, report: Notes) -> Stream:
     stored = zip(docbin.tokens, docbin.spaces, _stored_ids(docbin), strict=True)
     for number, (array, spaces, given_id) in enumerate(stored, 1):
         words = list(map(spell, array[:, word_column].tolist()))
-        pieces = [w + " " if s else w for w, s in zip(words, spaces.ravel().tolist(), strict=True)]
-        starts = list(accumulate(map(len, pieces), initial=0))
-        is_word = list(map(str.strip, words))
-        tokens = zip(starts, map(add, starts, map(len, words)), strict=False)
+        text, tokens = join_words(words, spaces.ravel().tolist())
+        is_word = map(str.strip, words)
         tags = next((array[:, column] for column in tag_columns if array[:, column].any()), None)
         yield Document(
             f"{source.path}:{number}" if given_id in (None, "") else str(given_id),
-            "".join(pieces),
+            text,
             place=source.at(detail=f"document {number}"),
-            tokens=list(compress(tokens, is_word)),
+            tokens=tokens,
             tags=None if tags is None else list(map(spell, compress(tags.tolist(), is_word))),
         )
 
