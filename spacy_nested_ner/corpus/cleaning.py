@@ -125,14 +125,14 @@ def _clean_mentions(document: Document, options: Options, report: Report) -> Ite
 
 def _ranges(text: str, mention: Mention, options: Options) -> list[tuple[int, int]]:
     """The ranges that a mention becomes. Sets its reason if that is not the range it had."""
-    ranges = [mention.extent]
-    if not mention.is_continuous:
+    ranges = list(mention.fragments)
+    if len(ranges) > 1:
         # brat writes a mention that runs over a line end as one fragment a line.
         joinable = _only_blanks_between(text, mention.fragments)
         if options.discontinuous == "split":
-            ranges = list(mention.fragments)
             mention.adjusted = "discontinuous, split into its fragments"
         elif options.discontinuous == "cover" or (options.discontinuous == "join" and joinable):
+            ranges = [mention.extent]
             mention.adjusted = "discontinuous, covered by one span"
         elif joinable:
             mention.dropped = "discontinuous across whitespace (--discontinuous join keeps these)"
@@ -174,7 +174,8 @@ def _check_text(document: Document, report: Report) -> None:
 def _check_nesting(mentions: list[Mention]) -> None:
     open_ends: list[int] = []
     for mention in mentions:
-        open_ends = [end for end in open_ends if end > mention.start] + [mention.end]
+        start, stop = mention.extent
+        open_ends = [end for end in open_ends if end > start] + [stop]
         if len(open_ends) > limits.NESTING:
             raise mention.place.error(
                 f"more mentions overlap here than the limit of {limits.NESTING}. "

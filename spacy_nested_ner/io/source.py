@@ -10,7 +10,7 @@ import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -47,7 +47,7 @@ class Source:
     name: str  # for messages
     path: PurePosixPath  # inside the input folder or archive, without .gz and the like
     opener: Callable[[], Any]
-    unpacker: Callable[[Any], Any] | None = None  # gzip.open and the like
+    unpacker: Callable[[Any], Any] = nullcontext  # or gzip.open and the like
     size: int = 0  # on disk or in its archive
     encoding: str | None = None  # the user's choice
     companion: "Source | None" = None  # the text of a brat .ann file
@@ -73,14 +73,15 @@ class Source:
 
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
-        with ExitStack() as stack:
-            with unpacking(self.name):
-                stream = self._opened = stack.enter_context(self.opener())
-            if self.unpacker:
-                stream = stack.enter_context(self.unpacker(stream))
-            if type(stream) is not io.BufferedReader or not stream.seekable():
-                stream = io.BufferedReader(_Unpacked(stream, self.name), BUFFER_BYTES)
-            yield stream
+        with unpacking(self.name):
+            self._opened = self.opener()
+        with self._opened as file, self.unpacker(file) as stream:
+            is_plain_file = type(stream) is io.BufferedReader and stream.seekable()
+            yield (
+                stream
+                if is_plain_file
+                else io.BufferedReader(_Unpacked(stream, self.name), BUFFER_BYTES)
+            )
 
     def position(self) -> int:
         """How much of `size` has been read."""
@@ -91,7 +92,7 @@ class Source:
     def data(self) -> bytes:
         """The whole file, unless it is past the limit for annotations."""
         chunks, size = [], 0
-        with self.open() as stream:
+        with unpacking(self.name), self.opener() as file, self.unpacker(file) as stream:
             while max(size, self.size) <= limits.FILE_BYTES:
                 chunks.append(stream.read(BUFFER_BYTES))
                 if not chunks[-1]:

@@ -131,7 +131,8 @@ class Texts:
                 yield from self._read_on_disk(archive, texts)
 
     def _read_on_disk(self, source: Source, texts: Stream) -> Stream:
-        if os.path.exists(source.name) and not os.path.isfile(source.name) and self._format(source):
+        is_special = os.path.exists(source.name) and not os.path.isfile(source.name)
+        if is_special and (self._format(source) or is_archive(source)):
             yield source.at().error("it is not a regular file.")  # a pipe would block forever
             return
         self._on_disk = source

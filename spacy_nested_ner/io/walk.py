@@ -10,6 +10,7 @@ import sys
 import tarfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
@@ -127,7 +128,9 @@ def unpack(archives: list[Source], *, keep_names: bool = True) -> list[Source]:
         folder = str(archive.path) if keep_names else ""
         for member in members(archive, folder, partial(check_limits, archive)):
             # It stays compressed, if it is, because a stray file is never unpacked.
-            packed = replace(member, unpacker=None) if member.unpacker else member
+            packed = (
+                member if member.unpacker is nullcontext else replace(member, unpacker=nullcontext)
+            )
             member.opener = partial(io.BytesIO, packed.data)
             sources.append(member)
     return _ordered(sources)
@@ -159,8 +162,10 @@ def _on_disk(file: Path, inside: str) -> Source:
 
 
 def _source(name: str, path: PurePosixPath, opener: Callable[[], Any], size: int) -> Source:
-    unpacker = None if _ARCHIVE.search(path.name) else _UNPACKERS.get(path.suffix.lower())
-    return Source(name, path.with_suffix("") if unpacker else path, opener, unpacker, size)
+    unpacker = _UNPACKERS.get(path.suffix.lower())
+    if unpacker is None or _ARCHIVE.search(path.name):
+        return Source(name, path, opener, size=size)
+    return Source(name, path.with_suffix(""), opener, unpacker, size)
 
 
 def _ordered(sources: Iterable[Source]) -> list[Source]:
