@@ -22,7 +22,7 @@ from ..lexicon import Lexicon
 from ..lexicon.build import build_from_scan
 from ..lexicon.chunks import Chunk, Scan, Sentence, encode_chunks, join_chunks, spooled
 from ..lexicon.counting import count_vocabulary
-from ..lexicon.settings import check_settings
+from ..lexicon.ngrams import check_settings
 from ..pipeline.loading import explain_language
 from ..pipeline.tagger import Tagger
 from .runners import BATCH_CHARACTERS, Runner, batch_documents

@@ -5,10 +5,8 @@ import numpy as np
 
 from .chunks import Scan, Sentence, encode_chunks, spooled
 from .counting import Vocabulary, count_vocabulary
-from .frequency import extract_by_frequency
 from .lexicon import Lexicon
-from .pmi import extract_by_pmi
-from .settings import Settings, check_settings
+from .ngrams import Settings, check_settings, extract_by_frequency, extract_by_pmi
 from .trie import NO_ID
 from .vectors import MIN_WORD_COUNT, build_vectors
 

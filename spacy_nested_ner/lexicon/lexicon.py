@@ -1,13 +1,24 @@
+"""The lexicon, and its file: a signature, a SHA-256 of the rest, a version, then safetensors."""
+
+import hashlib
+import json
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors.numpy
 
 from ..errors import NestedNERError
 from ..files import whole_file
-from . import storage, trie
+from . import trie
+
+SIGNATURE = b"spacy-nested-ner lexicon\n"
+FORMAT_VERSION = 1
+_DIGEST_SIZE = 32
+_VERSION_SIZE = 4
+_CURE = "Build it again with `nested-ner lexicon`, or restore it from a copy."
 
 
 class Lexicon:
@@ -55,16 +66,28 @@ class Lexicon:
         return starts.astype(np.int64), depths.astype(np.int64) + 1, table[starts, depths]
 
     def to_bytes(self) -> bytes:
-        return storage.encode(
-            {"kind": self.kind, "words": self.words},
-            {"ngrams": self.ngrams, "counts": self.counts, "vectors": self.vectors},
-        )
+        text = json.dumps({"kind": self.kind, "words": self.words}).encode("ascii")
+        arrays = {"ngrams": self.ngrams, "counts": self.counts, "vectors": self.vectors}
+        tensors = safetensors.numpy.save({"description": np.frombuffer(text, np.uint8), **arrays})
+        body = FORMAT_VERSION.to_bytes(_VERSION_SIZE, "little") + tensors
+        return SIGNATURE + hashlib.sha256(body).digest() + body
 
     @classmethod
     def from_bytes(cls, data: bytes, source: str = "The lexicon") -> "Lexicon":
-        description, arrays = storage.decode(data, source)
-        fields: dict[str, Any] = description | arrays
-        return cls(**fields)
+        if not data.startswith(SIGNATURE):
+            raise NestedNERError(f"{source} is not a lexicon, or it is damaged. {_CURE}")
+        body_start = len(SIGNATURE) + _DIGEST_SIZE
+        digest, body = data[len(SIGNATURE) : body_start], data[body_start:]
+        if hashlib.sha256(body).digest() != digest:
+            raise NestedNERError(f"{source} is damaged: its checksum does not match. {_CURE}")
+        version = int.from_bytes(body[:_VERSION_SIZE], "little")
+        if version > FORMAT_VERSION:
+            raise NestedNERError(
+                f"{source} has lexicon format {version}, which is newer than this release reads "
+                f"({FORMAT_VERSION}). Upgrade spacy-nested-ner."
+            )
+        arrays = safetensors.numpy.load(body[_VERSION_SIZE:])
+        return cls(**json.loads(arrays.pop("description").tobytes()), **arrays)
 
     def to_disk(self, path: str | Path) -> None:
         with whole_file(Path(path)) as scratch:

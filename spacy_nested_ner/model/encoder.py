@@ -14,7 +14,7 @@ from thinc.types import Floats2d
 from ..errors import NestedNERError
 from ..lexicon import Lexicon
 from .arrays import Floats, Ints
-from .network.word_embedding import FixedVectors, Words
+from .network.encoder import FixedVectors, Words
 from .shim import ModuleShim, TorchLayer
 from .words import DocWords, Tok2Vec, TrainingData, join, sample_width, word_keys
 

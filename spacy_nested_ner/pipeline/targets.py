@@ -1,18 +1,19 @@
 """An Example's annotation, moved onto the words that the model sees."""
 
 import warnings
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from spacy.tokens import Span
+from spacy.tokens import Doc, Span
 from spacy.training import Example
 
 from ..errors import NestedNERError, NestedNERWarning
 from ..model.cky import largest_non_crossing
 from ..model.gold import Gold, LabelledSpan
-from .offsets import Offsets
 
 _OFF_EDGES = (
     "do not start and end on the edges of the pipeline's tokens. Make the tokenizer split there: "
@@ -122,3 +123,29 @@ def _read(
         if place not in kept:
             unreachable.add(_CROSSING, sources.pop(mention))
     return Gold([], incorrect, unannotated), sources
+
+
+class Offsets:
+    """Character offsets that skip whitespace, which an Example's two Docs need not share."""
+
+    def __init__(self, doc: Doc) -> None:
+        sizes = [sum(map(len, token.text.split())) for token in doc]
+        self._token_edges = list(accumulate(sizes, initial=0))
+        self._word_edges = list(accumulate(filter(None, sizes), initial=0))
+
+    @property
+    def n_words(self) -> int:
+        return len(self._word_edges) - 1
+
+    def of(self, span: Span) -> tuple[int, int]:
+        return self._token_edges[span.start], self._token_edges[span.end]
+
+    def words_touching(self, start: int, end: int) -> tuple[int, int]:
+        return bisect_right(self._word_edges, start) - 1, bisect_left(self._word_edges, end)
+
+    def words_exactly(self, start: int, end: int) -> tuple[int, int] | None:
+        first, stop = self.words_touching(start, end)
+        if start < end and stop <= self.n_words:
+            exact = (self._word_edges[first], self._word_edges[stop]) == (start, end)
+            return (first, stop) if exact else None
+        return None

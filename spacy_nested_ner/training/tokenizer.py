@@ -1,7 +1,10 @@
-"""Fits the tokenizer to the edges of the training mentions."""
+"""Extra places where the tokenizer splits, so that the model can reach mentions' edges."""
 
 from collections.abc import Callable
 
+from spacy.language import Language
+from spacy.tokenizer import Tokenizer
+from spacy.util import compile_infix_regex
 from thinc.api import Config
 
 from ..corpus.checks.alignment import measure
@@ -9,6 +12,7 @@ from ..corpus.checks.tokenizer import advise
 from ..corpus.converting import blank_pipeline
 from ..corpus.reading import read_documents
 from ..corpus.report import Report
+from ..errors import NestedNERError
 from ..io.options import Options
 from .recipe import Recipe
 
@@ -16,6 +20,7 @@ from .recipe import Recipe
 _LEAST_SHARE_SAVED = 0.002
 _LEAST_SAVED = 5
 _STOCK = {"@tokenizers": "spacy.Tokenizer.v1"}
+Callback = Callable[[Language], object]
 
 
 def fit_tokenizer(config: Config, recipe: Recipe, say: Callable[[str], None]) -> None:
@@ -39,3 +44,22 @@ def fit_tokenizer(config: Config, recipe: Recipe, say: Callable[[str], None]) ->
         f"The tokenizer gets {len(advice.rules)} more infix rule(s), which put {saved:,} training "
         "mentions on token edges. --vars.tokenizer stock leaves it as it is."
     )
+
+
+def create_add_infixes_v1(infixes: list[str], first: Callback | None = None) -> Callback:
+    """For [initialize.before_init]. That slot holds one callback, so `first` takes another."""
+
+    def add_infixes(nlp: Language) -> Language:
+        if first is not None:
+            first(nlp)
+        if not isinstance(nlp.tokenizer, Tokenizer):
+            raise NestedNERError(
+                f"The {nlp.lang!r} tokenizer has no infix rules. Remove [initialize.before_init]."
+            )
+        own = nlp.tokenizer.infix_finditer
+        # Ours go last, so that an infix that is split off already stays whole.
+        rules = [own.__self__.pattern, *infixes] if own else infixes  # type: ignore[attr-defined]
+        nlp.tokenizer.infix_finditer = compile_infix_regex(rules).finditer
+        return nlp
+
+    return add_infixes

@@ -11,8 +11,7 @@ from spacy_nested_ner.lexicon import build_lexicon
 from spacy_nested_ner.lexicon.build import build_from_scan
 from spacy_nested_ner.lexicon.chunks import encode_chunks, spooled
 from spacy_nested_ner.lexicon.counting import count_vocabulary
-from spacy_nested_ner.lexicon.pmi import neighbour_pmi
-from spacy_nested_ner.lexicon.settings import DEFAULT_THRESHOLDS, check_settings
+from spacy_nested_ner.lexicon.ngrams import DEFAULT_THRESHOLDS, check_settings, neighbour_pmi
 from spacy_nested_ner.lexicon.trie import unpack
 
 PUNCTUATION = {",", "--"}

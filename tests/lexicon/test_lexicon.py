@@ -6,8 +6,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spacy_nested_ner.errors import NestedNERError
-from spacy_nested_ner.lexicon import Lexicon, storage
-from spacy_nested_ner.lexicon.settings import DEFAULT_THRESHOLDS
+from spacy_nested_ner.lexicon import Lexicon
+from spacy_nested_ner.lexicon import lexicon as storage
+from spacy_nested_ner.lexicon.ngrams import DEFAULT_THRESHOLDS
 
 TEXT = ["Zürich lake , \ud800 東京 tower", "zürich lake , \ud800 東京 tower"]
 

@@ -9,7 +9,7 @@ import torch
 from spacy_nested_ner.model.gold import Gold, class_table
 from spacy_nested_ner.model.network import span_attention
 from spacy_nested_ner.model.network.batch import Matches, WordBatch
-from spacy_nested_ner.model.network.boundary_filter import BoundaryFilter
+from spacy_nested_ner.model.network.filtered_head import BoundaryFilter
 from spacy_nested_ner.model.network.hire_head import ranking_loss
 from spacy_nested_ner.model.network.holistic_head import HolisticHead
 

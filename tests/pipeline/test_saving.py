@@ -9,7 +9,7 @@ import spacy
 import srsly
 
 from spacy_nested_ner import NestedNERError
-from spacy_nested_ner.lexicon import storage
+from spacy_nested_ner.lexicon import lexicon as storage
 from spacy_nested_ner.model import shim
 from spacy_nested_ner.pipeline.loading import load_pipeline
 

@@ -4,8 +4,7 @@ from torch import Tensor, nn
 
 from ..arrays import Floats, Ints, ragged_range
 from ..network.bilstm import BiLSTMEncoder
-from ..network.windowed_encoder import text_windows
-from ..network.word_embedding import WORDS_AT_ONCE, Words, character_trigrams, unit_variance
+from ..network.encoder import WORDS_AT_ONCE, Words, character_trigrams, text_windows, unit_variance
 from ..windows import Window, group_windows
 from .layers import Linear, Table, array, one_blas_thread
 

@@ -4,8 +4,7 @@ import torch
 from ..arrays import Bools, Floats, Ints
 from ..decoding import Candidates
 from ..network.batch import Matches
-from ..network.boundary_filter import passing_spans
-from ..network.filtered_head import WIDTH_BUCKETS, FilteredChartHead
+from ..network.filtered_head import WIDTH_BUCKETS, FilteredChartHead, passing_spans
 from ..network.head import class_terms
 from ..network.span_attention import ngrams_inside
 from .layers import Linear, array, gelu, one_blas_thread, span_means

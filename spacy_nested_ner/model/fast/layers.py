@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from ..arrays import Floats, Ints
 from ..network import batch as pooling
-from ..network.word_embedding import KeyedTable
+from ..network.encoder import KeyedTable
 
 _SMALL_TABLE = 4000
 

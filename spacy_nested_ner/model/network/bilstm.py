@@ -4,11 +4,12 @@ from torch import Tensor, nn
 
 from ..arrays import Ints
 from .dropout import Dropout
-from .windowed_encoder import Embedder, WindowedEncoder
-from .word_embedding import (
+from .encoder import (
     CharacterCNN,
+    Embedder,
     FixedVectors,
     TagEmbedding,
+    WindowedEncoder,
     Words,
     WordTable,
     unit_variance,

@@ -6,8 +6,15 @@ from torch import Tensor, nn
 
 from ..arrays import Ints
 from .dropout import Dropout
-from .windowed_encoder import LONGEST_WINDOW, Embedder, WindowedEncoder
-from .word_embedding import TagEmbedding, Words, WordTable, unit_variance
+from .encoder import (
+    LONGEST_WINDOW,
+    Embedder,
+    TagEmbedding,
+    WindowedEncoder,
+    Words,
+    WordTable,
+    unit_variance,
+)
 
 
 class SelfAttentionEncoder(WindowedEncoder):

@@ -1,18 +1,23 @@
-"""Vectors for words out of context. Each distinct word of a batch is embedded once."""
+"""What the encoders share: vectors for words out of context, and windows over a long text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..arrays import Floats, Ints
+from ..arrays import Floats, Ints, ragged_range
+from ..windows import Window, cut_windows, group_windows
 
 _OWN_ROW_BELOW = 384  # the Latin alphabets; other characters share the remaining rows
 _CHARACTER_ROWS = 1024
 _TAG_ROWS = (251, 241)
 WORDS_AT_ONCE = 4096
+Embedder = Callable[[Ints], Tensor]  # places in the batch, of any shape -> (..., width)
+_WINDOW, _CONTEXT = 128, 24
+LONGEST_WINDOW = _WINDOW + 2 * _CONTEXT
+_PADDED_WORDS = 2048
 
 
 class Words(NamedTuple):
@@ -121,3 +126,35 @@ class FixedVectors(nn.Module):
 def unit_variance(vectors: Tensor) -> Tensor:
     """Rescale rows, whatever their source, to the size of the other inputs."""
     return nn.functional.normalize(vectors, dim=1) * vectors.shape[1] ** 0.5
+
+
+def text_windows(lengths: Ints) -> list[Window]:
+    return cut_windows(lengths.tolist(), size=_WINDOW, context=_CONTEXT)
+
+
+class WindowedEncoder(nn.Module):
+    """Reads a long text in overlapping windows, so that time and memory grow linearly."""
+
+    output_width: int
+    static_width: int
+
+    def embedder(self, words: Words, upstream: Tensor | None) -> Embedder:
+        raise NotImplementedError
+
+    def encode(self, inputs: Tensor, lengths: Ints) -> Tensor:
+        """(windows, longest, input width) -> (windows, longest, output width)"""
+        raise NotImplementedError
+
+    def forward(self, words: Words, rows: Ints, output: Tensor, upstream: Tensor | None) -> Tensor:
+        """Write word k's vector to output[rows[k]]."""
+        embed = self.embedder(words, upstream)
+        for group in group_windows(text_windows(words.lengths), max_words=_PADDED_WORDS):
+            starts, stops, own_starts, own_stops = np.array(group).T
+            longest = group[0].size
+            places = np.minimum(starts[:, None] + np.arange(longest), stops[:, None] - 1)
+            encoded = self.encode(embed(places), stops - starts).flatten(0, 1)
+            owned, window = ragged_range(own_starts, own_stops)
+            kept = torch.as_tensor(window * longest + owned - starts[window], device=output.device)
+            target = torch.as_tensor(rows[owned], device=output.device)
+            output.index_copy_(0, target, encoded.index_select(0, kept).float())
+        return output
