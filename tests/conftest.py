@@ -26,10 +26,13 @@ def tiny_bert(tmp_path):
         characters = string.ascii_letters + string.digits + "."
         pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters]
         pieces += [f"##{character}" for character in characters]
-        vocab = {piece: number for number, piece in enumerate(pieces)}
         limit = {"model_max_length": max_length} if max_length else {}
         path = tmp_path / "bert"
-        BertTokenizer(vocab=vocab, do_lower_case=False, **limit).save_pretrained(path)
+        # From a file, which transformers 4 and 5 both take.
+        (tmp_path / "vocab.txt").write_text("\n".join(pieces))
+        tokenizer = BertTokenizer(str(tmp_path / "vocab.txt"), do_lower_case=False, **limit)
+        assert len(tokenizer) == len(pieces)
+        tokenizer.save_pretrained(path)
         config = BertConfig(
             vocab_size=len(pieces),
             num_hidden_layers=depth,

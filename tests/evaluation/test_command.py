@@ -84,7 +84,7 @@ def test_a_text_past_spacys_length_limit(run):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["absent.spacy"], "absent.spacy: no such file"),
+        (["absent.spacy"], "no file or folder at absent.spacy"),
         (["gold.ann", "--part", "dev"], "no such part. Choose from: all"),
         (["gold.ann", "--html", "."], "Name a file of its own"),
         (["gold.ann", "--html", "gold.ann"], "Name a file of its own"),
