@@ -8,8 +8,8 @@ import torch
 from hypothesis import settings
 
 from spacy_nested_ner.corpus.reading import read_documents
-from spacy_nested_ner.corpus.report import Report
 from spacy_nested_ner.io.options import Options
+from spacy_nested_ner.io.report import Report
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

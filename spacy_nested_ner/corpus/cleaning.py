@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -10,16 +10,10 @@ from ..data.document import Document, Mention
 from ..errors import NestedNERError
 from ..io import limits
 from ..io.options import Options
-from .report import Report
+from ..io.report import Report
 
 ALL = "all"
 _SURROGATE = re.compile("[\ud800-\udfff]")
-
-
-def skip_rejected(documents: list[Document], options: Options) -> None:
-    for document in documents:
-        if document.rejected and options.rejected == "drop":
-            document.skipped = f"{document.rejected} (see --rejected)"
 
 
 def choose_layers(groups: list[list[Document]], options: Options) -> None:
@@ -56,6 +50,8 @@ def choose_annotators(documents: list[Document], options: Options) -> list[Docum
     """One document for each text that comes in several versions. The others are marked skipped."""
     versions: dict[object, list[Document]] = defaultdict(list)
     for document in documents:
+        if document.rejected and options.rejected == "drop":
+            document.skipped = f"{document.rejected} (see --rejected)"
         if document.annotator is not None and not document.skipped:
             versions[document.part, document.id, document.text].append(document)
     names = dict.fromkeys(document.annotator for group in versions.values() for document in group)
@@ -128,7 +124,7 @@ def _ranges(text: str, mention: Mention, options: Options) -> list[tuple[int, in
     ranges = list(mention.fragments)
     if len(ranges) > 1:
         # brat writes a mention that runs over a line end as one fragment a line.
-        joinable = _only_blanks_between(text, mention.fragments)
+        joinable = not any(text[end:start].strip() for (_, end), (start, _) in pairwise(ranges))
         if options.discontinuous == "split":
             mention.adjusted = "discontinuous, split into its fragments"
         elif options.discontinuous == "cover" or (options.discontinuous == "join" and joinable):
@@ -153,10 +149,6 @@ def _ranges(text: str, mention: Mention, options: Options) -> list[tuple[int, in
     return trimmed
 
 
-def _only_blanks_between(text: str, fragments: Sequence[tuple[int, int]]) -> bool:
-    return not any(text[end:start].strip() for (_, end), (start, _) in pairwise(fragments))
-
-
 def _check_text(document: Document, report: Report) -> None:
     if len(document.text) > limits.TEXT_CHARACTERS:
         raise document.place.error(
@@ -166,9 +158,8 @@ def _check_text(document: Document, report: Report) -> None:
     document.id = _SURROGATE.sub("\ufffd", document.id)
     document.text, count = _SURROGATE.subn("\ufffd", document.text)
     if count:
-        report.notes["half an emoji, which spaCy cannot store, became U+FFFD"].append(
-            document.place
-        )
+        note = "half an emoji, which spaCy cannot store, became U+FFFD"
+        report.notes[note].append(document.place)
 
 
 def _check_nesting(mentions: list[Mention]) -> None:

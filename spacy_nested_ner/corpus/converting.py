@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -17,14 +17,20 @@ from ..data.document import Document
 from ..errors import NestedNERError, NestedNERWarning
 from ..files import whole_file
 from ..io.options import Options
+from ..io.report import Report
 from .reading import read_documents
-from .report import Report
 from .splitting import split
 
 
 def blank_pipeline(lang: str) -> Language:
-    try:
+    with explain_language(lang):
         return spacy.blank(lang)
+
+
+@contextmanager
+def explain_language(lang: str) -> Iterator[None]:
+    try:
+        yield
     except ImportError as error:
         raise NestedNERError(
             f"--lang {lang}: spaCy cannot load this language. Give a code such as en or de, "

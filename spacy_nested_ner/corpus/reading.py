@@ -9,10 +9,10 @@ from ..errors import NestedNERError
 from ..io.format import Format
 from ..io.formats import ANNOTATION_FORMATS, detect
 from ..io.options import Options
+from ..io.report import Report
 from ..io.source import Source
 from ..io.walk import is_archive, list_sources, unpack
-from .cleaning import choose_annotators, choose_layers, clean, skip_rejected
-from .report import Report
+from .cleaning import choose_annotators, choose_layers, clean
 from .splitting import part_named, parts_by_name
 
 _STRAY = "no annotations in a known format"
@@ -45,7 +45,6 @@ def read_documents(path: Path, options: Options, report: Report) -> list[Documen
     for name, documents in files:
         groups[name if name in _PROJECT_FORMATS else documents[0].place.file] += documents
     documents = [document for _, documents in files for document in documents]
-    skip_rejected(documents, options)
     choose_layers(list(groups.values()), options)
     gold = clean(choose_annotators(documents, options), options, report)
     if not gold:

@@ -14,6 +14,8 @@ SPANS_KEY = "sc"
 ENTS_KEY = "ents"  # as a spans key, it stands for doc.ents
 UNANNOTATED_KEY = "unannotated"
 INCORRECT_KEY = "incorrect"
+# The component reads these groups as hints about the gold. They are carried over as they are.
+HINT_KEYS = (UNANNOTATED_KEY, INCORRECT_KEY)
 ID_KEY = "id"  # in Doc.user_data
 PARTS = ("train", "dev", "test")
 

@@ -1,6 +1,6 @@
 """How spans lie in each other. Each function takes (start, end) pairs in any order."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 Extent = tuple[int, int]
 
@@ -8,8 +8,13 @@ Extent = tuple[int, int]
 def parents(spans: Sequence[Extent]) -> list[int | None]:
     """For each span, the index of the smallest strictly larger one around it, or None."""
     found: list[int | None] = [None] * len(spans)
-    for index, around in _enclosing(spans):
+    still_open: list[int] = []
+    for index in sorted(range(len(spans)), key=lambda k: (spans[k][0], -spans[k][1])):
+        start, end = spans[index]
+        still_open = [k for k in still_open if spans[k][1] > start]
+        around = [k for k in still_open if spans[k][1] >= end and spans[k] != spans[index]]
         found[index] = min(around, key=lambda k: spans[k][1] - spans[k][0], default=None)
+        still_open.append(index)
     return found
 
 
@@ -21,12 +26,3 @@ def depths(spans: Sequence[Extent]) -> list[int]:
         if (parent := parent_of[index]) is not None:
             found[index] = found[parent] + 1
     return found
-
-
-def _enclosing(spans: Sequence[Extent]) -> Iterator[tuple[int, list[int]]]:
-    still_open: list[int] = []
-    for index in sorted(range(len(spans)), key=lambda k: (spans[k][0], -spans[k][1])):
-        start, end = spans[index]
-        still_open = [k for k in still_open if spans[k][1] > start]
-        yield index, [k for k in still_open if spans[k][1] >= end and spans[k] != spans[index]]
-        still_open.append(index)

@@ -8,8 +8,8 @@ from typing import Any
 
 from ..data.document import Document, InputError
 from ..errors import NestedNERError
-from .notes import Notes
 from .options import Options, TextOptions
+from .report import Report
 from .source import Source
 
 # A bad line or row is yielded as an error and costs only itself. A bad file raises one.
@@ -38,8 +38,8 @@ class Format:
     title: str  # as messages give it
     suffixes: tuple[str, ...] = ()
     matches: Callable[[Source], bool] | None = None  # if None, the suffix alone decides
-    read: Callable[[Source, Options, Notes], list[Document]] | None = None  # with the mentions
-    stream: Callable[[Source, TextOptions, Notes], Stream] | None = None  # the texts alone
+    read: Callable[[Source, Options, Report], list[Document]] | None = None  # with the mentions
+    stream: Callable[[Source, TextOptions, Report], Stream] | None = None  # the texts alone
     writer: Writer | None = None
 
 

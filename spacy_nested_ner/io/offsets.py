@@ -9,8 +9,8 @@ import regex
 
 from ..data.document import Document, Mention, Place
 from ..errors import NestedNERError
-from .notes import Notes
 from .options import Options
+from .report import Report
 
 _INSIDE_WORD = regex.compile(r"(?<=\w)\w")
 _OUTSIDE, _BAD, _FAIR, _GOOD = -1, 0, 1, 2
@@ -112,7 +112,7 @@ class Reading(NamedTuple):
 
 
 def to_code_points(
-    documents: list[Document], options: Options, report: Notes, *, graphemes: bool = False
+    documents: list[Document], options: Options, report: Report, *, graphemes: bool = False
 ) -> list[Document]:
     """Rewrite the offsets of one file's mentions, and mark those that do not fit their text.
 

@@ -1,13 +1,9 @@
 """The choices that a user can make about reading."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal, get_args, get_origin, get_type_hints
 
 from ..errors import NestedNERError
-
-Discontinuous = Literal["drop", "join", "cover", "split"]
-Duplicates = Literal["drop", "keep"]
-Rejected = Literal["drop", "keep"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,19 +13,17 @@ class Options:
     format: str | None = None
     encoding: str | None = None
     offsets: str | None = None
-    discontinuous: Discontinuous = "drop"
-    duplicates: Duplicates = "drop"
-    rejected: Rejected = "drop"
+    discontinuous: Literal["drop", "join", "cover", "split"] = "drop"
+    duplicates: Literal["drop", "keep"] = "drop"
+    rejected: Literal["drop", "keep"] = "drop"
     annotator: str | None = None
     layer: str | None = None
 
     def __post_init__(self) -> None:
-        choices = {"discontinuous": Discontinuous, "duplicates": Duplicates, "rejected": Rejected}
-        for name, allowed in choices.items():
-            if getattr(self, name) not in get_args(allowed):
+        for name, kind in get_type_hints(Options).items():
+            if get_origin(kind) is Literal and (value := getattr(self, name)) not in get_args(kind):
                 raise NestedNERError(
-                    f"--{name} is one of {', '.join(get_args(allowed))}, "
-                    f"not {getattr(self, name)!r}."
+                    f"--{name} is one of {', '.join(get_args(kind))}, not {value!r}."
                 )
         _check_encoding(self.encoding)
 

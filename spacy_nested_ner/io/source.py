@@ -27,13 +27,13 @@ NOT_TEXT = (
     "The file is cut off, binary or in another encoding: save it again as UTF-8, or name its "
     "encoding with --encoding."
 )
+CUT_IN_LINE = "the file is cut off in this line. Copy it again or, if it is whole, end the line."
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b]")
 _LINE_END = re.compile(r"\r{0,2}\n|\r")
 # A stream is judged by its first line that is not ASCII, so that a bad byte in a later line
 # costs only that line.
 _SAMPLE = re.compile(rb"[\x00-\x7f]*[^\n]*")
-# Without "ascii" the library does not stop at a good UTF-8 reading, and may prefer cp1252.
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32"]
 # Offered only where there is a zero byte, because short UTF-8 would pass for them.
 _UNMARKED = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
 _DAMAGE = (
@@ -76,12 +76,9 @@ class Source:
         with unpacking(self.name):
             self._opened = self.opener()
         with self._opened as file, self.unpacker(file) as stream:
-            is_plain_file = type(stream) is io.BufferedReader and stream.seekable()
-            yield (
-                stream
-                if is_plain_file
-                else io.BufferedReader(_Unpacked(stream, self.name), BUFFER_BYTES)
-            )
+            if type(stream) is not io.BufferedReader or not stream.seekable():
+                stream = io.BufferedReader(_Unpacked(stream, self.name), BUFFER_BYTES)
+            yield stream
 
     def position(self) -> int:
         """How much of `size` has been read."""
@@ -158,6 +155,8 @@ class Source:
         """Where none fits it stays UTF-8, so that decoding fails at the place of the fault."""
         if self.encoding is None:
             allowed = _ENCODINGS + _UNMARKED * (b"\0" in sample)
+            # Any bytes pass for cp1252, so one whole character of UTF-8 rules it out.
+            allowed += ["cp1252"] * sample.decode("utf-8", "ignore").isascii()
             match = from_bytes(sample, cp_isolation=allowed, preemptive_behaviour=False).best()
             if match and match.encoding != "ascii":
                 self.guessed_encoding = codecs.lookup(match.encoding).name

@@ -13,8 +13,8 @@ from ..data.document import Document, InputError
 from ..errors import NestedNERError
 from .format import Format, Stream
 from .formats import TEXT_FORMATS
-from .notes import PLACES_SHOWN, Notes
 from .options import TextOptions
+from .report import PLACES_SHOWN, Report
 from .source import NOT_TEXT, Source
 from .walk import is_archive, members, single_file, walk
 
@@ -50,7 +50,7 @@ class Texts:
                 f"{self.path} is JSON, which is read only as JSON Lines: write one object a line, "
                 "and end the name in .jsonl."
             )
-        self._report = Notes()
+        self._report = Report()
         self._passed_over: Counter[str] = Counter()  # files by extension
         self._bytes_done = 0
         self._on_disk: Source | None = None  # the file or archive that is being read

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 from ..data.document import Document, Mention, Place
-from .notes import Notes
 from .options import Options
+from .report import Report
 
 ENDS = ("end-exclusive", "end-inclusive")
 _TAG = re.compile(r"([BIMELSU])[-_](\S.*)", re.IGNORECASE)
@@ -53,7 +53,7 @@ def make_half_open(
     sentences: Sequence[tuple[Sequence[str], list[Mention]]],
     inclusive: bool,
     options: Options,
-    report: Notes,
+    report: Report,
 ) -> None:
     """Settle whether one file's ends are inclusive, starting from its format's convention."""
     pairs = [(w, m) for w, mentions in sentences for m in mentions if not m.dropped]

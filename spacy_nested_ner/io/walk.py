@@ -128,10 +128,7 @@ def unpack(archives: list[Source], *, keep_names: bool = True) -> list[Source]:
         folder = str(archive.path) if keep_names else ""
         for member in members(archive, folder, partial(check_limits, archive)):
             # It stays compressed, if it is, because a stray file is never unpacked.
-            packed = (
-                member if member.unpacker is nullcontext else replace(member, unpacker=nullcontext)
-            )
-            member.opener = partial(io.BytesIO, packed.data)
+            member.opener = partial(io.BytesIO, replace(member, unpacker=nullcontext).data)
             sources.append(member)
     return _ordered(sources)
 

@@ -16,11 +16,11 @@ from .. import __version__
 from ..data.docs import from_doc
 from ..data.document import ENTS_KEY, Document, InputError
 from ..errors import NestedNERError
-from ..files import explain_full_disk
+from ..files import explain_full_disk, fingerprint
 from ..io.formats import WRITERS
 from ..io.texts import Texts
 from ..pipeline.loading import find_spans_key
-from .parts import Part, PartStore, Summary, hash_folder
+from .parts import Part, PartStore, Summary
 from .runners import Runner, batch_documents
 
 
@@ -46,10 +46,10 @@ class ApplyJob:
 
     def run(self, runner: Runner = map) -> Totals:
         key = self.spans_key or find_spans_key(self.nlp)
-        job = [__version__, spacy.__version__, hash_folder(self.nlp.path), self.output_format]
+        settings = [__version__, spacy.__version__, self.output_format, key]
         cure = "Free some space and run the same command again: it resumes where it stopped."
         with explain_full_disk(self.output, cure), ExitStack() as stack:
-            store = PartStore(self.output, [*job, key])
+            store = PartStore(self.output, fingerprint(settings, [self.nlp.path]))
             stack.callback(store.remove_if_empty)
             names = self._fill(store, key, runner, stack.enter_context(self.texts.progress_bar()))
             if self.totals.unreadable and not self.totals.documents:

@@ -8,13 +8,13 @@ from spacy.language import Language
 from tqdm import tqdm
 
 from ..corpus.reading import read_documents
-from ..corpus.report import Report
 from ..data.docs import from_doc, to_doc
 from ..data.document import ENTS_KEY, PARTS, SPANS_KEY, Document
 from ..errors import NestedNERError
 from ..evaluation.comparison import Comparison
 from ..evaluation.metrics import build_report
 from ..io.options import Options
+from ..io.report import Report
 from ..pipeline.loading import find_spans_key, load_pipeline, use_gpu
 from ..pipeline.scorer import hint_keys
 

@@ -13,6 +13,7 @@ import spacy
 from spacy.language import Language
 from tqdm import tqdm
 
+from ..corpus.converting import blank_pipeline, explain_language
 from ..data.docs import from_doc, to_doc
 from ..data.document import Document
 from ..files import explain_full_disk
@@ -23,7 +24,6 @@ from ..lexicon.build import build_from_scan
 from ..lexicon.chunks import Chunk, Scan, Sentence, encode_chunks, join_chunks, spooled
 from ..lexicon.counting import count_vocabulary
 from ..lexicon.ngrams import check_settings
-from ..pipeline.loading import explain_language
 from ..pipeline.tagger import Tagger
 from .runners import BATCH_CHARACTERS, Runner, batch_documents
 
@@ -48,8 +48,7 @@ class Encoder:
     @cached_property
     def nlp(self) -> Language:
         # Only when there is raw text, because any pipeline imports every plugin, and so torch.
-        with explain_language(self.lang):
-            return spacy.blank(self.lang)
+        return blank_pipeline(self.lang)
 
     def __call__(self, documents: list[Document]) -> list[Chunk]:
         documents = [self._tokenise(each) if each.tokens is None else each for each in documents]

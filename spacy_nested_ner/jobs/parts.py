@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from ..data.document import Document
 from ..errors import NestedNERError
-from ..files import move_into_place
+from ..files import fingerprint, move_into_place
 
 _FORMAT_VERSION = 1
 
@@ -47,8 +47,8 @@ class PartStore:
             ) from error
 
     def name(self, batch: list[Document]) -> str:
-        content = [_FORMAT_VERSION, self._job, [(each.id, each.text) for each in batch]]
-        return hashlib.sha256(json.dumps(content).encode("ascii")).hexdigest()[:32]
+        texts = [(each.id, each.text) for each in batch]
+        return fingerprint([_FORMAT_VERSION, self._job, texts])[:32]
 
     def save(self, name: str, part: Part) -> None:
         body = json.dumps(part.summary).encode("ascii") + b"\n" + part.payload
@@ -92,13 +92,3 @@ class PartStore:
             f"{self.folder / name} was removed or changed during the run. Is another run writing "
             f"{self.output}? Run the command again."
         )
-
-
-def hash_folder(folder: Path) -> str:
-    digest = hashlib.sha256()
-    for path in sorted(folder.rglob("*")):
-        name = path.relative_to(folder)
-        if path.is_file() and not any(step.startswith((".", "__")) for step in name.parts):
-            with path.open("rb") as file:
-                digest.update(os.fsencode(name) + hashlib.file_digest(file, "sha256").digest())
-    return digest.hexdigest()

@@ -1,5 +1,4 @@
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy
@@ -67,17 +66,6 @@ def use_gpu(gpu_id: int) -> None:
     except (ValueError, RuntimeError) as error:
         raise NestedNERError(
             f"--gpu-id {gpu_id}: {error}. Install cupy, or use -1 for the CPU."
-        ) from error
-
-
-@contextmanager
-def explain_language(lang: str) -> Iterator[None]:
-    try:
-        yield
-    except ImportError as error:
-        raise NestedNERError(
-            f"Cannot load the tokenizer of language {lang!r}. Give a code that spaCy knows, such "
-            f"as en, or xx for any language. {error}"
         ) from error
 
 

@@ -11,9 +11,9 @@ from ..corpus.checks.alignment import measure
 from ..corpus.checks.tokenizer import advise
 from ..corpus.converting import blank_pipeline
 from ..corpus.reading import read_documents
-from ..corpus.report import Report
 from ..errors import NestedNERError
 from ..io.options import Options
+from ..io.report import Report
 from .recipe import Recipe
 
 # Users' tokens change only for a gain that would show in the score.

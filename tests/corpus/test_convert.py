@@ -11,11 +11,11 @@ from srsly.msgpack import msgpack_encoders
 from spacy_nested_ner import convert
 from spacy_nested_ner.corpus.cleaning import clean
 from spacy_nested_ner.corpus.converting import read_docs
-from spacy_nested_ner.corpus.report import Report
 from spacy_nested_ner.data.docs import to_doc
 from spacy_nested_ner.data.document import Document, Mention, Place
 from spacy_nested_ner.errors import NestedNERError, NestedNERWarning
 from spacy_nested_ner.io.options import Options
+from spacy_nested_ner.io.report import Report
 
 
 @pytest.fixture(scope="module")

@@ -152,6 +152,17 @@ def test_encodings(write):
     assert found(late)[-1] == ("a.lines:1101", text)
 
 
+def test_valid_utf8_is_utf8_and_damaged_utf8_is_refused(write):
+    rng = random.Random(0)
+    for _ in range(300):
+        text = "".join(rng.choices("ab °±µβκ×é–½", k=rng.randint(1, 8))) + "é"
+        assert found(write("a.txt", text)) == [("a.txt", text)]
+    whole = "The café is shut.\nAsk for Zoë".encode()
+    for damaged in whole[:-1], whole.replace(b"Ask", b"\xc4sk"):
+        with pytest.raises(NestedNERError, match="line 2: not valid utf-8"):
+            found(write("a.txt", damaged))
+
+
 def test_a_bad_byte_costs_one_line_and_changes_no_other(write):
     path = write("a.lines", "The café is shut.\n".encode() + b"Cut \xc3\n" + "Zoë\n".encode())
     first, bad, last = Texts(path, TextOptions())

@@ -7,11 +7,11 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
 from spacy_nested_ner.corpus.reading import read_documents
-from spacy_nested_ner.corpus.report import Report
 from spacy_nested_ner.data.document import Document
 from spacy_nested_ner.errors import NestedNERError
 from spacy_nested_ner.io.formats import WRITERS
 from spacy_nested_ner.io.options import Options
+from spacy_nested_ner.io.report import Report
 from spacy_nested_ner.io.texts import read_texts
 from spacy_nested_ner.jobs.apply import Annotator
 

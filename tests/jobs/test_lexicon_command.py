@@ -73,7 +73,7 @@ def test_bad_input_stops_the_build(build, cli, write_corpus, write_jsonl, tmp_pa
         (["--text", tmp_path / "absent"], "no file or folder"),
         (["--text", tmp_path / "empty"], "no documents in"),
         (["--threshold", "high"], "must be a number"),
-        (["--lang", "klingon"], "language 'klingon'"),
+        (["--lang", "klingon"], "--lang klingon: spaCy cannot load"),
     ]:
         with pytest.raises(NestedNERError, match=message):
             build(corpus, *options)

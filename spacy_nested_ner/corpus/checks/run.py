@@ -10,11 +10,10 @@ from wasabi import table
 
 from ...data.document import Document
 from ...data.nesting import depths
-from ...io.notes import list_places
 from ...io.options import Options
+from ...io.report import Report, list_places
 from ..converting import blank_pipeline
 from ..reading import read_documents
-from ..report import Report
 from .alignment import Gold, measure
 from .findings import best_recall, find_across_parts, find_in_part
 from .tokenizer import advise

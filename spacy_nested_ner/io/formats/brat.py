@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ...data.document import Document, Mention
 from ..format import Format, Writer
-from ..notes import Notes
 from ..offsets import to_code_points
 from ..options import Options
+from ..report import Report
 from ..source import Source
 
 _OFFSETS = r"\d{1,12} +\d{1,12}(?: ?; ?\d{1,12} +\d{1,12})*"
@@ -32,7 +32,7 @@ _CONFIG = """[entities]
 """
 
 
-def read(source: Source, options: Options, report: Notes) -> list[Document]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
     if source.companion is None:
         raise source.at().error(
             f"its text, {source.path.with_suffix('.txt').name}, is missing. "

@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from ...data.document import Document, Mention, Place
 from ..format import Format
-from ..notes import Notes
 from ..options import Options
-from ..source import Source
+from ..report import Report
+from ..source import CUT_IN_LINE, Source
 from ..tokens import TagDecoder, document_from_tokens, parse_cell
 
 _NEW_DOCUMENT = re.compile(
@@ -74,7 +74,7 @@ def matches(source: Source) -> bool:
     return find_layout(source) is not None
 
 
-def read(source: Source, options: Options, report: Notes) -> list[Document]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
     layout = find_layout(source)
     if layout is None:
         raise source.at(1).error("no column holds tags such as O and B-ORG.")
@@ -121,7 +121,7 @@ def _mentions(
             yield mention
 
 
-def _sentences(source: Source, layout: Layout, report: Notes) -> Iterator[Sentence]:
+def _sentences(source: Source, layout: Layout, report: Report) -> Iterator[Sentence]:
     sentence = Sentence(None, [], [])
     header: list[str] | None = None
     group = ""
@@ -171,13 +171,7 @@ def _check_whole(source: Source, sentences: list[Sentence]) -> None:
     if len(last) < min(map(len, others)) or (
         label and label not in endings and any(other.startswith(label) for other in endings)
     ):
-        raise (
-            sentences[-1]
-            .places[-1]
-            .error(
-                "the file is cut off in this line. Copy it again or, if it is whole, end the line."
-            )
-        )
+        raise sentences[-1].places[-1].error(CUT_IN_LINE)
 
 
 def find_layout(source: Source) -> Layout | None:

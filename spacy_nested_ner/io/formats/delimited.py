@@ -12,8 +12,8 @@ from typing import Any
 
 from ...data.document import Document, InputError
 from ..format import Format, Stream, Writer, join_bytes
-from ..notes import Notes
 from ..options import TextOptions
+from ..report import Report
 from ..source import Source
 from ..tables import (
     HEAD_ROWS,
@@ -29,7 +29,7 @@ _DECLARED = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)  # a first line tha
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 
-def stream(source: Source, options: TextOptions, report: Notes, **usual: Any) -> Stream:
+def stream(source: Source, options: TextOptions, report: Report, **usual: Any) -> Stream:
     """`usual` is the csv dialect that the format's name suggests."""
     csv.field_size_limit(2**31 - 1)
     with source.open_text(cr_ends_line=True) as file:
@@ -122,13 +122,12 @@ def _rows(
 
 def encode(documents: Sequence[Document]) -> bytes:
     lines = io.StringIO()
-    csv.writer(lines).writerows(map(_as_text, row) for row in mention_rows(documents))
+    # A leading apostrophe stops a spreadsheet from running a cell as a formula.
+    csv.writer(lines).writerows(
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+        for row in mention_rows(documents)
+    )
     return lines.getvalue().encode("utf-8")
-
-
-def _as_text(cell: Any) -> Any:
-    """A leading apostrophe stops a spreadsheet from running a cell as a formula."""
-    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
 
 
 def join(parts: Iterable[bytes], target: Path) -> None:

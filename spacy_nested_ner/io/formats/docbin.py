@@ -13,36 +13,25 @@ from pathlib import Path
 from typing import Any
 
 from ..._compat import quick_msgpack
-from ...data.document import (
-    ENTS_KEY,
-    ID_KEY,
-    INCORRECT_KEY,
-    NOWHERE,
-    SPANS_KEY,
-    UNANNOTATED_KEY,
-    Document,
-    Place,
-)
+from ...data.document import ENTS_KEY, HINT_KEYS, ID_KEY, NOWHERE, SPANS_KEY, Document, Place
 from .. import limits
 from ..format import Format, Stream, Writer
-from ..notes import Notes
 from ..options import Options, TextOptions
+from ..report import Report
 from ..source import Source
 
-# The component reads these groups as hints about the gold. They are carried over as they are.
-_NOT_GOLD = (UNANNOTATED_KEY, INCORRECT_KEY)
 # A file's 13 attributes a token, 8 bytes each, are one byte string, of which srsly reads 2 GiB.
 MAX_WORDS = (2**31 - 1) // (8 * 13)
 # From the specification of msgpack. The first three are followed by a 32-bit size.
 _BYTES, _ARRAY, _MAP, _EMPTY_MAP = b"\xc6", b"\xdd", b"\xdf", b"\x80"
 
 
-def read(source: Source, options: Options, report: Notes) -> list[Document]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
     from ...data.docs import from_doc, mentions_under, spans_under
 
     docs = _load(source)
     filled = (key for doc in docs for key in (ENTS_KEY, *doc.spans) if spans_under(key, doc))
-    gold = [key for key in dict.fromkeys(filled) if key not in _NOT_GOLD]
+    gold = [key for key in dict.fromkeys(filled) if key not in HINT_KEYS]
     order = sorted(gold, key=lambda key: (key != SPANS_KEY, key == ENTS_KEY)) or [SPANS_KEY]
     if not options.layer and order[0] != SPANS_KEY:
         origin = "doc.ents" if order[0] == ENTS_KEY else f"doc.spans[{order[0]!r}]"
@@ -107,7 +96,7 @@ def _unpacks_past_limit(data: bytes) -> bool:
     return False
 
 
-def stream(source: Source, options: TextOptions, report: Notes) -> Stream:
+def stream(source: Source, options: TextOptions, report: Report) -> Stream:
     """Texts with their tokens and their fine tags, or else coarse ones, with no Doc built."""
     from spacy.attrs import ORTH, POS, TAG
     from spacy.strings import StringStore

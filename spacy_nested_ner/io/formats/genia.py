@@ -7,8 +7,8 @@ from xml.parsers import expat
 from ...data.document import Document, Mention
 from .. import limits
 from ..format import Format
-from ..notes import Notes
 from ..options import Options
+from ..report import Report
 from ..source import Source
 
 # The split of Finkel and Manning (2009) as Lu and Roth (2015) apply it, in sentences.
@@ -20,7 +20,7 @@ def matches(source: Source) -> bool:
     return source.text.lstrip().startswith("<") and bool(re.search("<sentence[ >]", source.text))
 
 
-def read(source: Source, options: Options, report: Notes) -> list[Document]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
     articles = _Parser(source).parse()
     sentences = [sentence for article in articles for sentence in article]
     if len(sentences) != sum(STANDARD_SPLIT.values()):

@@ -7,9 +7,9 @@ from typing import Any
 
 from ...data.document import Document, Mention
 from ..json_values import Item, first_of, is_mention, read_mentions
-from ..notes import Notes
 from ..offsets import to_code_points
 from ..options import Options
+from ..report import Report
 
 _TEXTS = ("text", "data", "content", "sentence")
 _MENTIONS = ("spans", "entities", "label", "labels", "annotations", "entity_mentions", "ents")
@@ -30,7 +30,7 @@ def name_of(value: Any) -> str | None:
     return "JSON by character" if "spans" in fields or "ents" in layers else "doccano"
 
 
-def read(items: list[Item], options: Options, report: Notes) -> list[Document]:
+def read(items: list[Item], options: Options, report: Report) -> list[Document]:
     documents = [document for item in items for document in _documents(item, report)]
     is_doccano = any(name_of(item.value) == "doccano" for item in items)
     return to_code_points(documents, options, report, graphemes=is_doccano)
@@ -57,7 +57,7 @@ def _layers(fields: dict[str, Any]) -> dict[str, list[Any]]:
     }
 
 
-def _documents(item: Item, report: Notes) -> list[Document]:
+def _documents(item: Item, report: Report) -> list[Document]:
     fields = _fields(item.value)
     text = first_of(fields, _TEXTS, str)
     if text is None:

@@ -5,8 +5,8 @@ from typing import Any
 
 from ...data.document import Document, Mention, Place
 from ..json_values import Item, first_of, is_mention, read_mentions
-from ..notes import Notes
 from ..options import Options
+from ..report import Report
 from ..tokens import TagDecoder, document_from_tokens, make_half_open
 
 _WORDS = ("tokenized_text", "tokens", "words", "sentence", "sentences")
@@ -37,7 +37,7 @@ def counts_characters(items: list[Item]) -> bool:
     return sum(end > length for end, length in ends) * 10 > len(ends)
 
 
-def read(items: list[Item], options: Options, report: Notes) -> list[Document]:
+def read(items: list[Item], options: Options, report: Report) -> list[Document]:
     decoder = TagDecoder()
     parsed = [_parse(item, decoder) for item in items]
     decoder.finish()

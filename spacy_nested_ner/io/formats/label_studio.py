@@ -7,11 +7,12 @@ from typing import Any, NamedTuple
 
 from ...data.document import Document, Mention, Place
 from ..json_values import Item, first_of, read_mentions
-from ..notes import Notes
 from ..offsets import to_code_points
 from ..options import Options
+from ..report import Report
 
 _OTHER_REGIONS = ("hypertextlabels", "paragraphlabels", "timeserieslabels")
+_ANNOTATIONS = ("annotations", "completions")
 _BOOKKEEPING = ("annotator", "created_at", "updated_at")
 _LINK = re.compile(r"(https?|s3|gs|azure-blob)://\S+|/data/\S+")
 
@@ -26,17 +27,14 @@ class Version(NamedTuple):
 
 def name_of(value: Any) -> str | None:
     task = _task(value)
-    if (
-        first_of(task, ("data",), dict)
-        and first_of(task, ("annotations", "completions"), list) is not None
-    ):
+    if first_of(task, ("data",), dict) and first_of(task, _ANNOTATIONS, list) is not None:
         return "Label Studio"
     if isinstance(value, dict) and ("annotation_id" in value or _min_layers(value)):
         return "Label Studio MIN"
     return None
 
 
-def read(items: list[Item], options: Options, report: Notes) -> list[Document]:
+def read(items: list[Item], options: Options, report: Report) -> list[Document]:
     versions: list[Version] = []
     for item in items:
         if not isinstance(item.value, dict):
@@ -67,7 +65,7 @@ def _task(value: Any) -> Any:
 def _full(item: Item) -> Iterator[Version]:
     task = _task(item.value)
     id = str(task.get("id", item.id))
-    annotations = _objects(first_of(task, ("annotations", "completions")), item.place)
+    annotations = _objects(first_of(task, _ANNOTATIONS), item.place)
     if not annotations:
         yield Version(task["data"], Document(id, "", [], item.place, skipped="not annotated"))
     for number, annotation in enumerate(annotations, 1):

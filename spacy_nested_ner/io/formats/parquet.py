@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from ..format import Format, Stream, Writer, import_extra
-from ..notes import Notes
 from ..options import TextOptions
+from ..report import Report
 from ..source import Source
 from ..tables import MENTION_COLUMNS, Columns
-from . import json_lines
+from . import json_file
 
 _ROW_GROUP = 16_384
 
@@ -21,7 +21,7 @@ def _import_arrow() -> Any:
     return import_extra("pyarrow", extra="parquet", needed_by="Parquet")
 
 
-def stream(source: Source, options: TextOptions, report: Notes) -> Stream:
+def stream(source: Source, options: TextOptions, report: Report) -> Stream:
     arrow, number = _import_arrow(), 0
     with source.open_seekable() as opened:
         try:
@@ -50,5 +50,5 @@ def join(parts: Iterable[bytes], target: Path) -> None:
             writer.write_table(arrow.Table.from_pylist(group, schema))
 
 
-_WRITER = Writer(json_lines.encode, join, check=_import_arrow)
+_WRITER = Writer(json_file.encode, join, check=_import_arrow)
 FORMAT = Format("parquet", "Parquet", (".parquet",), stream=stream, writer=_WRITER)

@@ -4,12 +4,12 @@ from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 
 from ...data.document import Document, InputError, Place
 from ..format import Format, Stream
-from ..notes import Notes
 from ..options import TextOptions
+from ..report import Report
 from ..source import NOT_TEXT, Source
 
 
-def stream_text(source: Source, options: TextOptions, report: Notes) -> Stream:
+def stream_text(source: Source, options: TextOptions, report: Report) -> Stream:
     if options.passage_size is None:
         with source.open() as stream:
             data = stream.read()
@@ -26,7 +26,7 @@ def stream_text(source: Source, options: TextOptions, report: Notes) -> Stream:
             first += len(lines)
 
 
-def stream_lines(source: Source, options: TextOptions, report: Notes) -> Stream:
+def stream_lines(source: Source, options: TextOptions, report: Report) -> Stream:
     with source.open_text() as lines:
         for number, line in enumerate(lines, 1):
             if line.strip():

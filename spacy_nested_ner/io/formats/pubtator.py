@@ -1,13 +1,14 @@
 """PubTator: "ID|t|title", "ID|a|abstract", then a line for each mention or relation."""
 
 import re
+from functools import partial
 
 from ...data.document import Document, Mention, Place
 from ..format import Format
-from ..notes import Notes
 from ..offsets import to_code_points
 from ..options import Options
-from ..source import Source
+from ..report import Report
+from ..source import CUT_IN_LINE, Source
 
 _TITLE = re.compile(r"^[ \t]*[^\s|]+\|t\|", re.IGNORECASE | re.MULTILINE)
 _PASSAGE = re.compile(r"([^\s|]+)\|([A-Za-z_]\w{0,30})\|(.*)", re.DOTALL)
@@ -20,7 +21,7 @@ def matches(source: Source) -> bool:
     return bool(_TITLE.search(source.text, 0, 2000))
 
 
-def read(source: Source, options: Options, report: Notes) -> list[Document]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
     documents: list[Document] = []
     trimmed: list[str] = []  # each record's text without the blanks at its lines' ends
     last = ""
@@ -46,19 +47,14 @@ def read(source: Source, options: Options, report: Notes) -> list[Document]:
         elif match.re is _MENTION:
             documents[-1].mentions.append(_mention(int(match[2]), int(match[3]), match[4], place))
     if documents and not source.text.endswith(("\n", "\r")) and _is_cut_off(last, documents):
-        raise source.at_offset(len(source.text)).error(
-            "the file is cut off in this line. Copy it again or, if it is whole, end the line."
-        )
+        raise source.at_offset(len(source.text)).error(CUT_IN_LINE)
     for document, text in zip(documents, trimmed, strict=True):
         # The blanks may be part of the text, or an editor's, which the offsets do not count.
-        if _count_fitting(text, document.mentions) > _count_fitting(
-            document.text, document.mentions
-        ):
-            document.text = text
+        document.text = max(document.text, text, key=partial(_count_fitting, document.mentions))
     return to_code_points(documents, options, report)
 
 
-def _count_fitting(text: str, mentions: list[Mention]) -> int:
+def _count_fitting(mentions: list[Mention], text: str) -> int:
     return sum(text[mention.start : mention.end] == mention.text for mention in mentions)
 
 

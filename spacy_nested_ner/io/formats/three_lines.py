@@ -5,8 +5,8 @@ from itertools import islice, pairwise
 
 from ...data.document import Document, Mention, Place
 from ..format import Format
-from ..notes import Notes
 from ..options import Options
+from ..report import Report
 from ..source import Source
 from ..tokens import document_from_tokens, make_half_open
 from . import columns
@@ -21,7 +21,7 @@ def matches(source: Source) -> bool:
     return any(map(_is_mention_line, last_lines)) and not columns.matches(source)
 
 
-def read(source: Source, options: Options, report: Notes) -> list[Document]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
     lines = [line.strip(" \t") for _, line in source.lines()] + [""] * 4
     sentences, uneven = [], []
     index = 0

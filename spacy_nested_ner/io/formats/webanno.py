@@ -10,9 +10,9 @@ from typing import NamedTuple
 from ...data.document import Document, Mention, Place
 from .. import limits
 from ..format import Format
-from ..notes import Notes
 from ..offsets import Unit
 from ..options import Options
+from ..report import Report
 from ..source import Source
 
 _LAYER = re.compile(r"#T_(SP|CH|RL)=([^|]*)(.*)", re.IGNORECASE)
@@ -42,7 +42,7 @@ def matches(source: Source) -> bool:
     return source.text.lstrip()[:19].lower() == "#format=webanno tsv"
 
 
-def read(source: Source, options: Options, report: Notes) -> list[Document]:
+def read(source: Source, options: Options, report: Report) -> list[Document]:
     layers, width = _header(source)
     document, rows = _read_text(source, width, report)
     layers.sort(key=lambda layer: layer.name in _TOKEN_LAYERS)
@@ -105,7 +105,7 @@ def _label_column(layer: Layer, rows: list[Row]) -> int:
     return layer.columns[max(layer.columns, key=rank)]
 
 
-def _mentions(rows: list[Row], column: int, layer: str, report: Notes) -> list[Mention]:
+def _mentions(rows: list[Row], column: int, layer: str, report: Report) -> list[Mention]:
     """A span reaches over all the tokens and sub-tokens that list its number."""
     mentions: dict[object, Mention] = {}
     for row in rows:
@@ -127,7 +127,7 @@ def _unescape(text: str) -> str:
     return _ESCAPE.sub(lambda match: _CONTROLS.get(match[1], match[1]), text)
 
 
-def _read_text(source: Source, width: int, report: Notes) -> tuple[Document, list[Row]]:
+def _read_text(source: Source, width: int, report: Report) -> tuple[Document, list[Row]]:
     builder = _Builder(width)
     for number, line in source.lines():
         place, line = source.at(number), line.lstrip()

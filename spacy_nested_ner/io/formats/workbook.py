@@ -10,13 +10,13 @@ from zipfile import BadZipFile
 
 from ...errors import NestedNERError
 from ..format import Format, Stream
-from ..notes import Notes
 from ..options import TextOptions
+from ..report import Report
 from ..source import Source
 from ..tables import HEAD_ROWS, TITLE_NOTE, Columns, filled, find_header
 
 
-def stream(source: Source, options: TextOptions, report: Notes) -> Stream:
+def stream(source: Source, options: TextOptions, report: Report) -> Stream:
     from openpyxl import load_workbook
 
     try:
@@ -34,7 +34,7 @@ def stream(source: Source, options: TextOptions, report: Notes) -> Stream:
         ) from error
 
 
-def _read_sheets(sheets: Any, source: Source, options: TextOptions, report: Notes) -> Stream:
+def _read_sheets(sheets: Any, source: Source, options: TextOptions, report: Report) -> Stream:
     others: list[list[str]] = []  # the first row of each sheet that has no texts
     is_first = True
     for sheet in sheets:

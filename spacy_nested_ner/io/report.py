@@ -1,13 +1,32 @@
-"""The account of a conversion: read = kept + adjusted + dropped."""
+"""The account of reading: read = kept + adjusted + dropped, each with its places."""
 
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from ..data.document import Mention, Place
-from ..io.notes import Notes, Tally
+
+PLACES_SHOWN = 3
+
+
+class Tally(defaultdict[str, list[Place]]):
+    """Places, by reason."""
+
+    def __init__(self) -> None:
+        super().__init__(list)
+
+    @property
+    def total(self) -> int:
+        return sum(map(len, self.values()))
+
+    def lines(self, prefix: str, verbose: bool) -> Iterator[str]:
+        for reason, places in self.items():
+            yield f"{prefix}{reason}: {len(places):,}"
+            yield from list_places(list(dict.fromkeys(places)), verbose)
 
 
 @dataclass
-class Report(Notes):
+class Report:
     """What became of each file, record and mention."""
 
     documents: int = 0
@@ -18,6 +37,8 @@ class Report(Notes):
     formats: Tally = field(default_factory=Tally)
     skipped_files: Tally = field(default_factory=Tally)
     skipped_records: Tally = field(default_factory=Tally)
+    units: Tally = field(default_factory=Tally)  # what the files' offsets count
+    notes: Tally = field(default_factory=Tally)
 
     @property
     def is_lossless(self) -> bool:
@@ -47,3 +68,10 @@ def _files(places: list[Place]) -> str:
     return (
         places[0].file if len(places) == 1 else f"{len(places):,} files, such as {places[0].file}"
     )
+
+
+def list_places(places: Sequence[object], verbose: bool) -> list[str]:
+    lines = [f"      {place}" for place in (places if verbose else places[:PLACES_SHOWN])]
+    if len(places) > len(lines):
+        lines.append(f"      and {len(places) - len(lines):,} more (--verbose lists all)")
+    return lines
