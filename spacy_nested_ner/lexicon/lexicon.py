@@ -67,7 +67,11 @@ class Lexicon:
 
     def to_bytes(self) -> bytes:
         text = json.dumps({"kind": self.kind, "words": self.words}).encode("ascii")
-        arrays = {"ngrams": self.ngrams, "counts": self.counts, "vectors": self.vectors}
+        arrays: dict[str, Any] = {
+            "ngrams": self.ngrams,
+            "counts": self.counts,
+            "vectors": self.vectors,
+        }
         tensors = safetensors.numpy.save({"description": np.frombuffer(text, np.uint8), **arrays})
         body = FORMAT_VERSION.to_bytes(_VERSION_SIZE, "little") + tensors
         return SIGNATURE + hashlib.sha256(body).digest() + body
@@ -86,7 +90,7 @@ class Lexicon:
                 f"{source} has lexicon format {version}, which is newer than this release reads "
                 f"({FORMAT_VERSION}). Upgrade spacy-nested-ner."
             )
-        arrays = safetensors.numpy.load(body[_VERSION_SIZE:])
+        arrays: dict[str, Any] = safetensors.numpy.load(body[_VERSION_SIZE:])
         return cls(**json.loads(arrays.pop("description").tobytes()), **arrays)
 
     def to_disk(self, path: str | Path) -> None:

@@ -23,10 +23,12 @@ from .windows import cut_windows, pack_windows
 from .words import DocWords, join
 
 _WORDS_AT_ONCE = 4096
+# One array a Doc, with a row a token, or an encoder that is to make them.
+Vectors = Sequence[Floats2d] | Callable[[list[Doc]], list[Floats2d]]
 
 
 def score_spans(
-    head: HeadLayer, inputs: tuple[list[Doc], list[Floats2d]], is_train: bool
+    head: HeadLayer, inputs: tuple[list[Doc], Vectors], is_train: bool
 ) -> tuple["Chart", Callable]:
     """The forward function of every head."""
     head.set_mode(is_train)
@@ -35,8 +37,10 @@ def score_spans(
 
 
 class Chart:
-    def __init__(self, head: HeadLayer, docs: Sequence[Doc], vectors: Sequence[Floats2d]) -> None:
-        self._head, self._shim, self._arrays = head, head.shim, vectors
+    def __init__(self, head: HeadLayer, docs: Sequence[Doc], vectors: Vectors) -> None:
+        self._head, self._shim, self._docs = head, head.shim, docs
+        self._encode = vectors if callable(vectors) else None
+        self._arrays = [] if callable(vectors) else vectors
         self._words = DocWords(docs)
 
     @cached_property
@@ -62,7 +66,8 @@ class Chart:
         if self._vectors is None:
             return torch.zeros(())
         lengths = self._words.lengths
-        batch = self._batch(np.arange(len(self._words)), lengths[lengths > 0])
+        places, lengths = np.arange(len(self._words)), lengths[lengths > 0]
+        batch = self._batch(self._rows(places), places, lengths)
         return self._shim.module.loss(batch, Gold.join(gold), self._classes)
 
     def backprop(self, loss: torch.Tensor) -> list[Floats2d]:
@@ -119,20 +124,39 @@ class Chart:
     @torch.no_grad()
     def _score(self, places: Ints, lengths: Ints, owned: Bools | None) -> Candidates:
         head = self._shim.module
-        starts, ends, encode = head.read(self._batch(places, lengths))
+        rows = self._rows(places) if self._encode is None else self._encoded(places, lengths)
+        starts, ends, encode = head.read(self._batch(rows, places, lengths))
         starts, ends = _starting_in(owned, starts, ends)
         scores = head.scores(encode, starts, ends, self._classes).cpu().numpy()
         return Candidates(starts, ends, scores, head.inner_probabilities(encode, starts, ends))
 
     def _score_fast(self, places: Ints, lengths: Ints, owned: Bools | None) -> Candidates:
-        head, vectors = self._shim.fast, self._array.take(self._words.tokens[places], 0)
+        head = self._shim.fast
+        if self._encode is None:
+            vectors = self._array.take(self._words.tokens[places], 0)
+        else:
+            vectors = self._encoded(places, lengths).numpy()
         starts, ends = _starting_in(owned, *head.spans(vectors, lengths, self._reach))
         matches = self._matches(places, lengths) if len(starts) else None
         return head.score(vectors, matches, starts, ends, self._classes)
 
-    def _batch(self, places: Ints, lengths: Ints) -> WordBatch:
+    def _rows(self, places: Ints) -> torch.Tensor:
         rows = torch.as_tensor(self._words.tokens[places], device=self._vectors.device)
-        vectors = self._vectors.index_select(0, rows)
+        return self._vectors.index_select(0, rows)
+
+    def _encoded(self, places: Ints, lengths: Ints) -> torch.Tensor:
+        """The vectors of these words, with each window read as a Doc."""
+        assert self._encode is not None
+        words, docs = self._words, []
+        for stop, length in zip(lengths.cumsum().tolist(), lengths.tolist(), strict=True):
+            first, last = words.tokens[places[[stop - length, stop - 1]]].tolist()
+            number = int(words.token_edges.searchsorted(first, "right")) - 1
+            doc, offset = self._docs[number], int(words.token_edges[number])
+            is_whole = length == words.lengths[number]
+            docs.append(doc if is_whole else doc[first - offset : last + 1 - offset].as_doc())
+        return join(self._encode(docs), self._shim.device)[DocWords(docs).tokens]
+
+    def _batch(self, vectors: torch.Tensor, places: Ints, lengths: Ints) -> WordBatch:
         return WordBatch(vectors, lengths, self._reach, self._matches(places, lengths))
 
     def _matches(self, places: Ints, lengths: Ints) -> Matches | None:

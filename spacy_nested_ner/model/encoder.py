@@ -101,7 +101,8 @@ def _forward(
         shim.fast(words, found.tokens, array)
         return found.split(array, model), list
     output = torch.zeros(found.token_edges[-1], shim.module.output_width, device=shim.device)
-    inputs, backprop_upstream = [], None
+    inputs: list[Floats2d] = []
+    backprop_upstream = None
     if model.layers and is_train:
         inputs, backprop_upstream = model.layers[0].begin_update(docs)
     elif model.layers:

@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from copy import deepcopy
-from functools import cache
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal
 
 import torch
 from spacy.tokens import Doc
 from thinc.api import Model
+from thinc.types import Floats2d
 
 from .._compat import torch_modules
 from ..errors import NestedNERError
@@ -17,7 +19,7 @@ from ..lexicon.merging import merge_lexicons
 from .chart import Chart
 from .encoder import BiLSTMLayer
 from .head import HeadLayer
-from .shim import TorchLayer
+from .shim import TorchLayer, has_bfloat16
 from .transformer import load_transformers_safely
 from .words import Tok2Vec, TrainingData, sample_width
 
@@ -43,13 +45,19 @@ class NestedModel(Model[list[Doc], Chart]):
         """Whether the encoder is another component's."""
         return any(layer.name.endswith("listener") for layer in self.tok2vec.walk())
 
+    @property
+    def has_transformer(self) -> bool:
+        return any(layer.name.endswith("transformer") for layer in self.tok2vec.walk())
+
     def copy(self) -> "NestedModel":
         return deepcopy(self)  # thinc's own copy would be a plain Model
 
-    def build_from(self, docs: list[Doc], lexicon: Lexicon, n_labels: int) -> None:
+    def build_from(
+        self, docs: list[Doc], lexicon: Lexicon, n_labels: int, cache: Path | None
+    ) -> None:
         """Size every layer from the training texts, and give it fresh weights."""
         sample = [Doc(docs[0].vocab, words=["a", "sample", "text"])]
-        data = TrainingData(docs, sample, lexicon)
+        data = TrainingData(docs, sample, lexicon, cache)
         load_transformers_safely(self.tok2vec)
         for layer in self.tok2vec.walk(order="dfs_post"):
             if isinstance(layer, TorchLayer):
@@ -72,10 +80,15 @@ class NestedModel(Model[list[Doc], Chart]):
 
 
 def _forward(model: NestedModel, docs: list[Doc], is_train: bool) -> tuple[Chart, Callable]:
-    # With no words there is nothing to find, and a transformer would fail on the empty batch.
-    skip = not is_train and all(token.is_space for doc in docs for token in doc)
-    with _bfloat16_products(model.tok2vec, model.bfloat16, is_train):
-        vectors, backprop_tok2vec = ([], list) if skip else model.tok2vec(docs, is_train)
+    vectors: Any
+    backprop_tok2vec: Callable
+    # With no words there is nothing to find, and a listener would fail on the empty batch.
+    if not is_train and (model.has_transformer or all(t.is_space for doc in docs for t in doc)):
+        # A transformer's vectors are wide, so the chart asks for a part of the batch at a time.
+        vectors, backprop_tok2vec = partial(_encode, model), list
+    else:
+        with _bfloat16_products(model.tok2vec, model.bfloat16, is_train):
+            vectors, backprop_tok2vec = model.tok2vec(docs, is_train)
     chart, backprop_head = model.head((docs, vectors), is_train)
 
     def backprop(loss: torch.Tensor) -> Any:
@@ -83,6 +96,11 @@ def _forward(model: NestedModel, docs: list[Doc], is_train: bool) -> tuple[Chart
         return backprop_tok2vec(backprop_head(loss))
 
     return chart, backprop
+
+
+def _encode(model: NestedModel, docs: list[Doc]) -> list[Floats2d]:
+    with _bfloat16_products(model.tok2vec, model.bfloat16, False):
+        return model.tok2vec.predict(docs)
 
 
 def _resize_output(model: NestedModel, n_labels: int) -> None:
@@ -98,13 +116,6 @@ def _bfloat16_products(encoder: Model, when: When, is_train: bool) -> Iterator[N
             for module in torch_modules(encoder):
                 stack.enter_context(module.register_forward_hook(_as_float32))
         yield
-
-
-@cache
-def has_bfloat16() -> bool:
-    """Emulated bfloat16 is slower than float32."""
-    features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
-    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
 def _as_float32(module: Any, inputs: Any, output: Any) -> Any:

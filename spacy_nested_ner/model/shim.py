@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import safetensors.torch
@@ -22,12 +22,15 @@ FORMAT_VERSION = 1
 class ModuleShim(Shim):
     """The module's sizes come from the data, so it is built late and they are saved beside it."""
 
+    saved_as = torch.float32
+    saves_weights = True
+
     def __init__(self, build: Callable[..., torch.nn.Module], learn_rate_scale: float) -> None:
         super().__init__(None)
         check_at_least(0, learn_rate_scale=learn_rate_scale)
         self._module: Any = None
         self.sparse_optimizer: torch.optim.Optimizer | None = None
-        self.sizes: dict[str, int] = {}
+        self.sizes: dict[str, Any] = {}
         self._build = build
         self._learn_rate_scale = learn_rate_scale
 
@@ -60,7 +63,7 @@ class ModuleShim(Shim):
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "fast"}
 
-    def build(self, **sizes: int) -> None:
+    def build(self, **sizes: Any) -> None:
         self.forget_fast()
         self.sizes = sizes
         self._module = self._build(**sizes).to(get_torch_default_device()).eval()
@@ -122,11 +125,17 @@ class ModuleShim(Shim):
             self._module.to("cpu" if device_type == "cpu" else gpu)
 
     def to_bytes(self) -> bytes:
-        state = self._module.state_dict() if self.is_built else {}
+        sizes = self.sizes if self.saves_weights else {}
+        state = self._module.state_dict() if sizes else {}
         # Copies, because safetensors refuses views, such as a GPU's flattened LSTM weights.
-        weights = safetensors.torch.save({name: w.cpu().clone() for name, w in state.items()})
-        saved = {"version": FORMAT_VERSION, "sizes": self.sizes, "weights": weights}
-        return srsly.msgpack_dumps({**saved, "checksum": _checksum(self.sizes, weights)})
+        weights = safetensors.torch.save(
+            {
+                name: w.to("cpu", self.saved_as if w.is_floating_point() else w.dtype, copy=True)
+                for name, w in state.items()
+            }
+        )
+        saved = {"version": FORMAT_VERSION, "sizes": sizes, "weights": weights}
+        return srsly.msgpack_dumps({**saved, "checksum": _checksum(sizes, weights)})
 
     def from_bytes(self, data: bytes) -> "ModuleShim":
         saved = srsly.msgpack_loads(data)
@@ -167,5 +176,12 @@ class TorchLayer(Model):
         self.shim.set_mode(is_train, self.attrs["dropout_rate"])  # as set_dropout_rate left it
 
 
-def _checksum(sizes: dict[str, int], weights: bytes) -> str:
+@cache
+def has_bfloat16() -> bool:
+    """Emulated bfloat16 is slower than float32."""
+    features: dict[str, Any] = getattr(torch.cpu, "get_capabilities", dict)()
+    return bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def _checksum(sizes: dict[str, Any], weights: bytes) -> str:
     return hashlib.sha256(json.dumps(sizes, sort_keys=True).encode() + weights).hexdigest()

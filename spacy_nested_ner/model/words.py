@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import accumulate
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ class TrainingData(NamedTuple):
     docs: Sequence[Doc]
     sample: list[Doc]  # a few short ones, none of them empty
     lexicon: Lexicon
+    cache: Path | None  # a folder for a frozen transformer's vectors
 
 
 class DocWords:

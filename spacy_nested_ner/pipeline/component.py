@@ -85,6 +85,7 @@ class NestedNER(Rehearsable, TrainablePipe):
         nlp: Language | None = None,
         labels: list[str] | None = None,
         lexicon: str | Path | None = None,
+        cache: str | Path | None = None,
     ) -> None:
         """Size the model from the examples. Without a lexicon file, build one from their words."""
         validate_get_examples(get_examples, "NestedNER.initialize")
@@ -100,7 +101,7 @@ class NestedNER(Rehearsable, TrainablePipe):
             )
         docs = [example.predicted for example in examples]
         built = Lexicon.from_disk(lexicon) if lexicon else _lexicon_of(docs)
-        self.model.build_from(docs, built, len(self.labels))
+        self.model.build_from(docs, built, len(self.labels), Path(cache) if cache else None)
         self.cfg["calibration"] = list(Calibration())
         self._already_told.clear()
         self._gold(examples, "the training data")
@@ -179,7 +180,8 @@ class NestedNER(Rehearsable, TrainablePipe):
             self.cfg["calibration"] = list(Calibration())
             set_dropout_rate(self.model, drop)
             chart, backprop = self.model.begin_update(docs)
-            backprop(loss := chart.loss([gold]))
+            loss: Any = chart.loss([gold])
+            backprop(loss)
             if sgd:
                 self.finish_update(sgd)
             losses[self.name] += loss.item()

@@ -13,6 +13,7 @@ from spacy.language import Language
 from thinc.api import Optimizer, get_current_ops
 
 from ..files import whole_file
+from ..model.frozen import without_frozen_weights
 from ..model.shim import ModuleShim
 
 FORMAT_VERSION = 1
@@ -47,7 +48,8 @@ class Checkpoint:
         }
 
     def get_weights(self) -> dict[str, bytes]:
-        return {name: pipe.to_bytes(exclude=["vocab"]) for name, pipe in self.pipes.items()}
+        with without_frozen_weights([pipe.model for pipe in self.pipes.values()]):
+            return {name: pipe.to_bytes(exclude=["vocab"]) for name, pipe in self.pipes.items()}
 
     def set_weights(self, weights: dict[str, bytes]) -> None:
         for name, pipe in self.pipes.items():

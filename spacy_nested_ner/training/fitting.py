@@ -7,11 +7,13 @@ from typing import Any
 
 from spacy.training.initialize import init_nlp
 from spacy.training.loop import DIR_MODEL_BEST, DIR_MODEL_LAST
-from thinc.api import Config
+from spacy.util import load_meta
+from thinc.api import Config, ConfigValidationError
 
 from .. import __version__
 from ..errors import NestedNERError
 from ..files import explain_full_disk, fingerprint, replace_folder, restore_folder
+from ..model.frozen import frozen_layers
 from ..pipeline.loading import use_gpu
 from .calibrating import calibrate
 from .growing import start_from
@@ -20,26 +22,43 @@ from .recipe import COMPONENT, Recipe, fill_config, plan_steps
 from .tokenizer import fit_tokenizer
 
 UNFINISHED = ".unfinished"  # in the output folder, until the run is over
+CACHE = "cache"
+_MODELS = (DIR_MODEL_LAST, DIR_MODEL_BEST)
+_RUN_KEY = "training_fingerprint"
 _CURE = "Free some space and run the same command again: it resumes where it stopped."
 
 
-def fit(recipe: Recipe, output: Path, say: Callable[[str], None]) -> float:
-    """Train, and return model-best's F1 on the dev set. The old models stay until the end."""
-    if recipe.base and output.resolve() in Path(recipe.base).resolve().parents:
-        raise NestedNERError(
-            f"Training would overwrite {recipe.base}, the pipeline that it continues from. Copy "
-            f"it out of {output} first, and name the copy."
-        )
+def fit(recipe: Recipe, output: Path, say: Callable[[str], None], *, reuse: bool = False) -> float:
+    """Train, and return model-best's F1 on the dev set. The old models stay until the end.
+
+    With `reuse`, a model-best that the same settings and data made is kept.
+    """
+    check_not_overwritten(recipe.base, output)
     use_gpu(recipe.gpu_id)
-    work, models = output / UNFINISHED, (DIR_MODEL_LAST, DIR_MODEL_BEST)
+    work = output / UNFINISHED
     with explain_full_disk(work, _CURE):
         _clear(work)
-        for name in models:
+        for name in _MODELS:
             restore_folder(output / name)
         config = _configure(recipe, work, say)
-        inputs = [recipe.train, recipe.dev, recipe.lexicon, recipe.base]
+        inputs: list[Path | str] = [recipe.train, recipe.dev, recipe.lexicon, recipe.base]
+        inputs += [recipe.tagger, recipe.vectors, recipe.transformer]  # where they are folders
         run = fingerprint([__version__, config.to_str()], [Path(each) for each in inputs if each])
-        trainer = Trainer(init_nlp(config, use_gpu=recipe.gpu_id), work / "checkpoint", run)
+        if reuse and (meta := _read_meta(output / DIR_MODEL_BEST)).get(_RUN_KEY) == run:
+            say(f"Kept {output / DIR_MODEL_BEST}, which the same settings and data made.")
+            shutil.rmtree(work)
+            return meta["performance"].get("spans_sc_f") or 0.0
+        try:
+            nlp = init_nlp(config, use_gpu=recipe.gpu_id)
+        except ConfigValidationError as error:
+            raise NestedNERError(
+                f"{recipe.config}, with its overrides, is not valid.{error}"
+            ) from None
+        nlp.meta[_RUN_KEY] = run
+        for layer in frozen_layers(nlp.get_pipe(COMPONENT).model):  # type: ignore[attr-defined]
+            if not layer.cache:  # it comes from the base, and was not initialised
+                layer.use_cache(output / CACHE)
+        trainer = Trainer(nlp, work / "checkpoint", run)
         trainer.train(say)
     with explain_full_disk(output / DIR_MODEL_LAST, _CURE):
         trainer.save(work / DIR_MODEL_LAST)
@@ -47,10 +66,26 @@ def fit(recipe: Recipe, output: Path, say: Callable[[str], None]) -> float:
     score = _calibrate(trainer)
     with explain_full_disk(output / DIR_MODEL_BEST, _CURE):
         trainer.save(work / DIR_MODEL_BEST)
-        for name in models:
+        for name in _MODELS:
             replace_folder(work / name, output / name)
     shutil.rmtree(work)
     return score
+
+
+def check_not_overwritten(pipeline: str, output: Path) -> None:
+    path = Path(pipeline).resolve()
+    if pipeline and path.parent == output.resolve() and path.name in _MODELS:
+        raise NestedNERError(
+            f"Training would overwrite {pipeline}, the pipeline that it learns from. Copy it out "
+            f"of {output} first, and name the copy."
+        )
+
+
+def _read_meta(model: Path) -> dict[str, Any]:
+    try:
+        return load_meta(model / "meta.json")
+    except (OSError, ValueError):
+        return {}
 
 
 def _clear(work: Path) -> None:
@@ -61,8 +96,10 @@ def _clear(work: Path) -> None:
 
 
 def _configure(recipe: Recipe, work: Path, say: Callable[[str], None]) -> Config:
-    filled = fill_config(recipe, say).to_str()
-    config = Config().from_str(filled, interpolate=False, overrides=recipe.overrides)
+    config = fill_config(recipe, say)
+    if config["paths"].get("cache", "") is None:
+        config["paths"]["cache"] = str(work.parent / CACHE)
+    config = Config().from_str(config.to_str(), interpolate=False, overrides=recipe.overrides)
     if recipe.base:
         start_from(recipe.base, config, work, say)
     elif recipe.tokenizer == "fitted":

@@ -73,12 +73,20 @@ def plan_steps(config: Config, recipe: Recipe) -> None:
     training["eval_frequency"] = interval
 
 
+def count_epochs(recipe: Recipe, at_full_size: float, n_words: int) -> float:
+    """A small corpus needs more passes: twice as many for an eighth of the words."""
+    return recipe.epochs or at_full_size * max(1, _FULL_SIZE_WORDS / max(n_words, 1)) ** (1 / 3)
+
+
+def count_words(corpus: Path) -> int:
+    return sum(map(len, parse_docbin(corpus.read_bytes()).tokens))
+
+
 def _steps_from_epochs(config: Config, recipe: Recipe) -> None:
     training = config["training"]
     docs = parse_docbin(recipe.train.read_bytes()).tokens
     words = max(1, sum(map(len, docs[: config["corpora"]["train"].get("limit") or None])))
-    # A small corpus needs more passes: twice as many for an eighth of the words.
-    epochs = recipe.epochs or training["max_epochs"] * max(1, _FULL_SIZE_WORDS / words) ** (1 / 3)
+    epochs = count_epochs(recipe, training["max_epochs"], words)
     if not epochs > 0:
         return  # the config counts steps itself
     size = training["batcher"]["size"]

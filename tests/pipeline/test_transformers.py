@@ -11,6 +11,7 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 from thinc.api import Adam
 
+from spacy_nested_ner.model import chart
 from spacy_nested_ner.model.transformer import configure_byte_windows_v1
 from spacy_nested_ner.training.batcher import create_wordpiece_batcher_v1
 
@@ -119,3 +120,14 @@ def test_batches_hold_every_example_once_and_need_little_padding(kit, folder):
     batches = list(create_wordpiece_batcher_v1(str(folder), size=40)(examples))
     assert sorted(id(eg) for batch in batches for eg in batch) == sorted(map(id, examples))
     assert [len({eg.text for eg in batch} - {""}) for batch in batches] == [1] * 4
+
+
+def test_a_long_text_reaches_the_transformer_in_bounded_parts(kit, folder, monkeypatch):
+    nlp = kit.train(build(kit, folder, "bilstm"), steps=0)
+    layers = nlp.get_pipe("nested_ner").model.walk()
+    (module,) = [layer.transformer for layer in layers if layer.name == "transformer"]
+    windows = []
+    module.register_forward_hook(lambda _, inputs, output: windows.append(len(output[0])))
+    monkeypatch.setattr(chart, "_WORDS_AT_ONCE", 100)
+    nlp("Oslo " * 1000)
+    assert sum(windows) > 100 and max(windows) < 30

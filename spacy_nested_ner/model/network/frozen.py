@@ -1,0 +1,90 @@
+"""A pretrained transformer that is never trained, read in windows."""
+
+import json
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from tokenizers import Tokenizer
+from torch import Tensor, nn
+from transformers import AutoConfig, AutoModel
+
+from ..arrays import Ints, ragged_range
+from ..windows import Window, cut_windows, group_windows
+
+_WINDOW, _CONTEXT = 192, 24  # wordpieces
+_PIECES_AT_ONCE = 1024
+# A longer word is read from its beginning.
+_WORD_CHARACTERS, _WORD_PIECES = 100, 24
+
+
+class FrozenTransformer(nn.Module):
+    """A word's vector is the mean of its wordpieces over the last `n_states` hidden states.
+
+    `config` and `tokenizer` are JSON, so the saved model needs no other file.
+    """
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, *, config: str, tokenizer: str, n_states: int) -> None:
+        super().__init__()
+        self.transformer = AutoModel.from_config(AutoConfig.for_model(**json.loads(config)))
+        self.transformer.pooler = None
+        self.requires_grad_(False)
+        self.tokenizer = Tokenizer.from_str(tokenizer)
+        self.tokenizer.no_padding()
+        self.tokenizer.no_truncation()
+        self.n_states, self.width = n_states, self.transformer.config.hidden_size
+        self.register_buffer("mean", torch.zeros(self.width))
+        self.register_buffer("scale", torch.ones(self.width))
+        sample = self.tokenizer.encode("a")
+        own = np.flatnonzero(np.equal(sample.special_tokens_mask, 0))
+        self.opening, self.closing = sample.ids[: own[0]], sample.ids[own[-1] + 1 :]
+        # RoBERTa counts positions from 2.
+        positions = getattr(self.transformer.config, "max_position_embeddings", 0)
+        room = positions - 2 - len(self.opening + self.closing)
+        shrink = min(1, room / (_WINDOW + 2 * _CONTEXT)) if room > 0 else 1
+        self.window, self.context = int(_WINDOW * shrink), int(_CONTEXT * shrink)
+
+    def wordpieces(self, words: Sequence[str]) -> list[list[int]]:
+        """Each word as if a space came before it, so that a corpus of tokens suits raw text."""
+        self.tokenizer.encode_special_tokens = True  # "<s>" in a text is text
+        encode = partial(self.tokenizer.encode, add_special_tokens=False)
+        distinct = {
+            word: encode(" " + word[:_WORD_CHARACTERS]).ids[:_WORD_PIECES] for word in set(words)
+        }
+        return [distinct[word] for word in words]
+
+    @torch.no_grad()
+    def forward(self, texts: Sequence[Sequence[str]]) -> list[Tensor]:
+        """Each text's vectors, not yet standardised."""
+        pieces = self.wordpieces([word for text in texts for word in text])
+        sizes = np.array([len(word) for word in pieces], dtype=np.int64)
+        ids = np.array([piece for word in pieces for piece in word], dtype=np.int64)
+        word_of = torch.as_tensor(np.arange(len(sizes)).repeat(sizes), device=self.mean.device)
+        text_ends = np.append(0, sizes.cumsum())[np.cumsum([0, *map(len, texts)])]
+        windows = cut_windows(np.diff(text_ends).tolist(), size=self.window, context=self.context)
+        sums = self.mean.new_zeros(len(sizes), self.width)
+        for group in group_windows(windows, max_words=_PIECES_AT_ONCE):
+            starts, _, own_starts, own_stops = np.array(group).T
+            owned, window = ragged_range(own_starts, own_stops)
+            states = self._states(ids, group)[window, owned - starts[window] + len(self.opening)]
+            sums.index_add_(0, word_of[owned], states.float())
+        sums /= sums.new_tensor(np.maximum(sizes, 1))[:, None]
+        return list(sums.split([len(text) for text in texts]))
+
+    def _states(self, ids: Ints, group: list[Window]) -> Tensor:
+        rows = [[*self.opening, *ids[each.start : each.stop], *self.closing] for each in group]
+        padding = self.transformer.config.pad_token_id or 0
+        inputs = torch.full((len(rows), len(rows[0])), padding)
+        mask = torch.zeros_like(inputs)
+        for number, row in enumerate(rows):
+            inputs[number, : len(row)], mask[number, : len(row)] = torch.as_tensor(np.array(row)), 1
+        device = self.mean.device
+        output: Any = self.transformer(
+            inputs.to(device), attention_mask=mask.to(device), output_hidden_states=True
+        )
+        return torch.stack(output.hidden_states[-self.n_states :]).mean(0)
