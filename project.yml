@@ -8,13 +8,14 @@ description: >
 # backslash, a dollar sign or a double quote in a variable.
 vars:
   # Annotations: a file, folder or archive in any format that `nested-ner convert` reads.
-  data: "assets/sample"
+  # The workflows distill (with a teacher) and starter take this default for "none".
+  data: "./assets/sample"
   lang: "en"
-  # A name in configs/: default, transformer, holistic or hire.
+  # A name in configs/: default, frozen, transformer, holistic or hire.
   config: "default"
   # The reading flags of `nested-ner convert`, as in "discontinuous=cover annotator=ana".
   convert_options: ""
-  # Unlabelled text for the lexicon: a file or a folder.
+  # Unlabelled text for the lexicon and for distill: a file, folder or archive.
   text: ""
   # word-pmi, word-frequency, tag-pmi or tag-frequency. auto is tag-pmi where there are tags.
   lexicon: "auto"
@@ -27,6 +28,11 @@ vars:
   tokenizer: "fitted"
   # A trained pipeline to continue from.
   base: ""
+  # For distill: a pipeline that labels the text (empty trains a frozen one), its span group or
+  # "ents" (empty finds it), and the most words that it labels.
+  teacher: ""
+  teacher_key: ""
+  max_words: 500000
   # 0 chooses by the size of the corpus.
   epochs: 0
   seed: 0
@@ -69,9 +75,23 @@ assets:
     checksum: "f120e005e82ba955bd63f320841e014a"
     description: "The books of LitBank's test set."
     extra: true
+  # EWT-NNER (Plank 2021), which starter fetches by itself. Its repository states no licence.
+  - {dest: "assets/ewt-nner/en_ewt_nn_train.conll", url: "https://raw.githubusercontent.com/bplank/nested-ner/c109beafe6da3c945b629f96ee196f461b3fdd50/data/en_ewt_nn_train.conll", checksum: "a8e4cb4a971c3376210ec89a5d7f2c36", extra: true}
+  - {dest: "assets/ewt-nner/en_ewt_nn_answers_dev.conll", url: "https://raw.githubusercontent.com/bplank/nested-ner/c109beafe6da3c945b629f96ee196f461b3fdd50/data/en_ewt_nn_answers_dev.conll", checksum: "32ace70e94f937d9b2bf4d2605b3bfa4", extra: true}
+  - {dest: "assets/ewt-nner/en_ewt_nn_answers_test.conll", url: "https://raw.githubusercontent.com/bplank/nested-ner/c109beafe6da3c945b629f96ee196f461b3fdd50/data/en_ewt_nn_answers_test.conll", checksum: "063a03c10706751b97aa12909d22414d", extra: true}
+  - {dest: "assets/ewt-nner/en_ewt_nn_email_dev.conll", url: "https://raw.githubusercontent.com/bplank/nested-ner/c109beafe6da3c945b629f96ee196f461b3fdd50/data/en_ewt_nn_email_dev.conll", checksum: "a3335da9054a42ad74147d26f0554093", extra: true}
+  - {dest: "assets/ewt-nner/en_ewt_nn_email_test.conll", url: "https://raw.githubusercontent.com/bplank/nested-ner/c109beafe6da3c945b629f96ee196f461b3fdd50/data/en_ewt_nn_email_test.conll", checksum: "afd35999cab643b6700b92676dbbc6cb", extra: true}
+  - {dest: "assets/ewt-nner/en_ewt_nn_newsgroup_dev.conll", url: "https://raw.githubusercontent.com/bplank/nested-ner/c109beafe6da3c945b629f96ee196f461b3fdd50/data/en_ewt_nn_newsgroup_dev.conll", checksum: "d529eecb8c11f6782ae96fd44febf25c", extra: true}
+  - {dest: "assets/ewt-nner/en_ewt_nn_newsgroup_test.conll", url: "https://raw.githubusercontent.com/bplank/nested-ner/c109beafe6da3c945b629f96ee196f461b3fdd50/data/en_ewt_nn_newsgroup_test.conll", checksum: "4f5be5e60668c53cb29be5b38f7f5ba4", extra: true}
+  - {dest: "assets/ewt-nner/en_ewt_nn_reviews_dev.conll", url: "https://raw.githubusercontent.com/bplank/nested-ner/c109beafe6da3c945b629f96ee196f461b3fdd50/data/en_ewt_nn_reviews_dev.conll", checksum: "22db65c1e8afa00db1c7d5c2e0c628c5", extra: true}
+  - {dest: "assets/ewt-nner/en_ewt_nn_reviews_test.conll", url: "https://raw.githubusercontent.com/bplank/nested-ner/c109beafe6da3c945b629f96ee196f461b3fdd50/data/en_ewt_nn_reviews_test.conll", checksum: "7c083ce2f81e69b1106cc51dd93ed1b5", extra: true}
+  - {dest: "assets/ewt-nner/en_ewt_nn_weblogs_dev.conll", url: "https://raw.githubusercontent.com/bplank/nested-ner/c109beafe6da3c945b629f96ee196f461b3fdd50/data/en_ewt_nn_weblogs_dev.conll", checksum: "7014bfb53d1a62ec354cccd662cc2f66", extra: true}
+  - {dest: "assets/ewt-nner/en_ewt_nn_weblogs_test.conll", url: "https://raw.githubusercontent.com/bplank/nested-ner/c109beafe6da3c945b629f96ee196f461b3fdd50/data/en_ewt_nn_weblogs_test.conll", checksum: "f8988fff05723cdba8bfa8283ae943ea", extra: true}
 
 workflows:
   train: ["convert", "check", "tag", "lexicon", "fit", "evaluate"]
+  distill: ["fit-student"]
+  starter: ["fit-starter", "evaluate"]
 
 commands:
   - name: "convert"
@@ -114,6 +134,29 @@ commands:
         --tokenizer ${vars.tokenizer} --overrides "${vars.overrides}"
     deps: ["configs/${vars.config}.cfg", "corpus/train.spacy", "corpus/dev.spacy", "corpus/lexicon"]
     outputs: ["training/model-best"]
+
+  # These two keep what they have finished by themselves, stage by stage.
+  - name: "fit-student"
+    help: "Train or load a teacher, label the text with it, and train a fast student"
+    script:
+      - >-
+        python -m spacy_nested_ner distill "${vars.text}" corpus training --data "${vars.data}"
+        --teacher "${vars.teacher}" --teacher-key "${vars.teacher_key}" --max-words ${vars.max_words}
+        --lang ${vars.lang} --settings "${vars.convert_options}" --vectors "${vars.vectors}"
+        --transformer "${vars.transformer}" --tokenizer ${vars.tokenizer} --epochs ${vars.epochs}
+        --seed ${vars.seed} --gpu-id ${vars.gpu_id} --overrides "${vars.overrides}"
+    outputs: ["training/model-best", "training/metrics.json", "training/errors.html"]
+    no_skip: true
+
+  - name: "fit-starter"
+    help: "Fetch EWT-NNER, and train a general English model on it"
+    script:
+      - >-
+        python -m spacy_nested_ner starter corpus training --data "${vars.data}"
+        --transformer "${vars.transformer}" --epochs ${vars.epochs} --seed ${vars.seed}
+        --gpu-id ${vars.gpu_id} --overrides "${vars.overrides}"
+    outputs: ["training/model-best", "corpus/test.spacy"]
+    no_skip: true
 
   - name: "evaluate"
     help: "Score the pipeline on the test set, and draw its errors"

@@ -1,8 +1,11 @@
 """Several settings in one string, which is all that a project variable can hold."""
 
+import json
 import shlex
+from typing import Any
 
 from ..errors import NestedNERError
+from ..io.options import Options
 
 
 def parse_settings(text: str) -> dict[str, str]:
@@ -16,3 +19,24 @@ def parse_settings(text: str) -> dict[str, str]:
             f"Cannot read the settings {text!r}. Write key=value, with spaces between settings "
             "and single quotes around a value that has spaces."
         ) from None
+
+
+def parse_overrides(overrides: str) -> dict[str, Any]:
+    parsed = {}
+    for key, value in parse_settings(overrides).items():
+        if "." not in key:
+            raise NestedNERError(f"The override {key!r} names no section. Write section.key=value.")
+        try:
+            parsed[key] = json.loads(value)
+        except ValueError:
+            parsed[key] = value
+    return parsed
+
+
+def parse_reading_flags(settings: str, options: Options) -> Options:
+    chosen: dict[str, Any] = parse_settings(settings)
+    if unknown := chosen.keys() - vars(options).keys():
+        raise NestedNERError(
+            f"There is no reading flag {min(unknown)!r}. Choose from: {', '.join(vars(options))}."
+        )
+    return Options(**vars(options) | chosen)

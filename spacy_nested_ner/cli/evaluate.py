@@ -1,11 +1,9 @@
-import json
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from ..errors import NestedNERError
-from ..files import whole_file
 from ..io.options import Options
 from ._reading import Verbose, with_reading_flags
 
@@ -31,20 +29,19 @@ def main(
 ) -> None:
     """Score a pipeline on annotated data, overall and by label, depth, nesting and length."""
     from ..evaluation.tables import format_report
-    from ..evaluation.webpage import render_page
-    from ..jobs.evaluate import evaluate
+    from ..jobs.evaluate import evaluate, write_evaluation
 
     _check_targets([path for path in (output, html) if path], data)
-    report, comparisons, account = evaluate(
+    evaluation = evaluate(
         model, data, options=options, part=part, spans_key=spans_key, gpu_id=gpu_id
     )
+    report, _, account = evaluation
     print(f"Read {data}\n{account.describe(verbose)}\n\n{format_report(report)}")
     for note in report["notes"]:
         print(f"\nWarning: {note}")
-    if output:
-        _write(output, json.dumps(report, indent=2) + "\n")
-    if html:
-        _write(html, render_page(report, comparisons))
+    write_evaluation(evaluation, output, html)
+    for path in filter(None, (output, html)):
+        print(f"Wrote {path}")
 
 
 def _check_targets(targets: list[Path], data: Path) -> None:
@@ -55,9 +52,3 @@ def _check_targets(targets: list[Path], data: Path) -> None:
                 f"{path} is a folder, the data or the other output. Name a file of its own."
             )
         taken.add(path.resolve())
-
-
-def _write(path: Path, text: str) -> None:
-    with whole_file(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")
-    print(f"Wrote {path}")

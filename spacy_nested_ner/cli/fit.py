@@ -1,17 +1,16 @@
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-import srsly
 import typer
-from thinc.api import ConfigValidationError
 from wasabi import msg
 
-from ..errors import NestedNERError
 from ..training.fitting import fit
-from ..training.recipe import Recipe
-from ._settings import parse_settings
+from ..training.recipe import Recipe, count_words
+from ._settings import parse_overrides
+from ._training import Epochs, GpuId, Overrides, Seed, Tokenizer, Transformer
 
 _LEARNED_NOTHING_BELOW = 0.01
+_SMALL_CORPUS_WORDS = 250_000
 
 
 def main(
@@ -23,17 +22,13 @@ def main(
     lang: Annotated[str, typer.Option(help="The language of the tokenizer.")] = "en",
     tagger: Annotated[str, typer.Option(help="A pipeline whose tags the model reads.")] = "",
     vectors: Annotated[str, typer.Option(help="A pipeline with static word vectors.")] = "",
-    transformer: Annotated[str, typer.Option(help="A Hugging Face model or folder.")] = "",
-    tokenizer: Annotated[
-        Literal["fitted", "stock"], typer.Option(help="fitted also splits where mentions end.")
-    ] = "fitted",
+    transformer: Transformer = "",
+    tokenizer: Tokenizer = "fitted",
     base: Annotated[str, typer.Option(help="A trained pipeline to continue from.")] = "",
-    epochs: Annotated[float, typer.Option(min=0, help="0 chooses by the corpus's size.")] = 0,
-    seed: Annotated[int, typer.Option(help="The random seed.")] = 0,
-    gpu_id: Annotated[int, typer.Option(help="The GPU to use, or -1 for the CPU.")] = -1,
-    overrides: Annotated[
-        str, typer.Option(help='Config settings: "training.dropout=0.2 section.key=value".')
-    ] = "",
+    epochs: Epochs = 0,
+    seed: Seed = 0,
+    gpu_id: GpuId = -1,
+    overrides: Overrides = "",
 ) -> None:
     """Train as `spacy train` does, for as long as the corpus needs, and calibrate the scores.
 
@@ -41,12 +36,9 @@ def main(
     """
     recipe = Recipe(
         config, train, dev, lexicon, lang, tagger, vectors, transformer, epochs, seed, tokenizer,
-        _parse(overrides), base, gpu_id,
+        parse_overrides(overrides), base, gpu_id,
     )  # fmt: skip
-    try:
-        score = fit(recipe, output, msg.info)
-    except ConfigValidationError as error:
-        raise NestedNERError(f"{config}, with its overrides, is not valid.{error}") from None
+    score = fit(recipe, output, msg.info)
     if score < _LEARNED_NOTHING_BELOW:
         msg.warn(
             f"The model learned nothing: its F1 on {dev} is {100 * score:.1f}.",
@@ -54,15 +46,10 @@ def main(
         )
     else:
         msg.good(f"{output / 'model-best'} has F1 {100 * score:.1f} on {dev}.")
-
-
-def _parse(overrides: str) -> dict[str, Any]:
-    parsed = {}
-    for key, value in parse_settings(overrides).items():
-        if "." not in key:
-            raise NestedNERError(f"The override {key!r} names no section. Write section.key=value.")
-        try:
-            parsed[key] = srsly.json_loads(value)
-        except ValueError:
-            parsed[key] = value
-    return parsed
+    is_plain = config.stem == "default" and not (transformer or base)
+    if is_plain and (n_words := count_words(train)) < _SMALL_CORPUS_WORDS:
+        msg.info(
+            f"This corpus has only {n_words:,} words. `--vars.config frozen` is usually several "
+            "points better at that size, with a download and slower prediction. The workflow "
+            "`distill` wins the speed back."
+        )

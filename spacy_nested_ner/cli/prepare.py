@@ -1,12 +1,11 @@
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from ..errors import NestedNERError
 from ..io.options import Options
 from ._reading import Input, Lang, Verbose, with_reading_flags
-from ._settings import parse_settings
+from ._settings import parse_reading_flags
 
 
 @with_reading_flags
@@ -24,12 +23,9 @@ def main(
     """Convert annotations to train.spacy, dev.spacy and test.spacy."""
     from ..corpus.converting import prepare
 
-    chosen: dict[str, Any] = parse_settings(settings)
-    if unknown := chosen.keys() - vars(options).keys():
-        raise NestedNERError(
-            f"There is no reading flag {min(unknown)!r}. Choose from: {', '.join(vars(options))}."
-        )
-    parts, report = prepare(input_path, output_dir, lang, seed, Options(**vars(options) | chosen))
+    parts, report = prepare(
+        input_path, output_dir, lang, seed, parse_reading_flags(settings, options)
+    )
     typer.echo(report.describe(verbose))
     for part, documents in parts.items():
         mentions = sum(len(document.mentions) for document in documents)

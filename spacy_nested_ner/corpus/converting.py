@@ -100,6 +100,13 @@ def prepare(
     """Write train.spacy, dev.spacy and test.spacy into `folder`."""
     nlp, report = blank_pipeline(lang), Report()
     parts = split(read_documents(path, options, report), seed, str(path))
+    write_parts(parts, folder, nlp, report)
+    return parts, report
+
+
+def write_parts(
+    parts: Mapping[str, list[Document]], folder: Path, nlp: Language, report: Report
+) -> None:
     outputs = {(folder / f"{part}.spacy"): documents for part, documents in parts.items()}
     inputs = {Path(place.file).resolve() for places in report.formats.values() for place in places}
     for output in outputs:
@@ -114,4 +121,3 @@ def prepare(
             for output, documents in outputs.items()
         }
     )
-    return parts, report

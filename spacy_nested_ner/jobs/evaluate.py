@@ -1,5 +1,6 @@
 """Run any pipeline that writes spans on the raw text of annotated documents, and score it."""
 
+import json
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,8 @@ from ..data.document import ENTS_KEY, PARTS, SPANS_KEY, Document
 from ..errors import NestedNERError
 from ..evaluation.comparison import Comparison
 from ..evaluation.metrics import build_report
+from ..evaluation.webpage import render_page
+from ..files import whole_file
 from ..io.options import Options
 from ..io.report import Report
 from ..pipeline.loading import find_spans_key, load_pipeline, use_gpu
@@ -57,6 +60,16 @@ def evaluate(
         comparisons, model=name, data=source, spans_key=spans_key, unannotated=left_out
     )
     return Evaluation(report, comparisons, account)
+
+
+def write_evaluation(evaluation: Evaluation, metrics: Path | None, page: Path | None) -> None:
+    report, comparisons, _ = evaluation
+    if metrics:
+        with whole_file(metrics) as scratch:
+            scratch.write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
+    if page:
+        with whole_file(page) as scratch:
+            scratch.write_text(render_page(report, comparisons), encoding="utf-8")
 
 
 def _select_part(documents: list[Document], wanted: str | None) -> tuple[list[Document], str]:

@@ -1,0 +1,98 @@
+"""Any pipeline that writes spans or entities, as the source of a student's labels."""
+
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import srsly
+
+from ..corpus.passages import count_words
+from ..data.docs import spans_under
+from ..data.document import ENTS_KEY, Document, InputError, Mention
+from ..errors import NestedNERError
+from ..files import fingerprint, whole_file
+from ..io.texts import Texts
+from ..pipeline.loading import find_spans_key, load_pipeline
+from .apply import ApplyJob
+
+_TRIAL_PASSAGES = 12
+
+
+class Teacher:
+    def __init__(self, name: str, passages: list[Document], key: str = "") -> None:
+        """A trial on the first passages shows where it writes, and how quickly."""
+        self.name, self.nlp = name, load_pipeline(name)
+        texts = [passage.text for passage in passages[:_TRIAL_PASSAGES]]
+        started = time.perf_counter()
+        docs = list(self.nlp.pipe(texts))
+        self.seconds_a_word = (time.perf_counter() - started) / sum(map(count_words, texts))
+        own = find_spans_key(self.nlp)
+        groups = dict.fromkeys(name for doc in docs for name in doc.spans)
+        filled = [k for k in (*groups, ENTS_KEY) if any(spans_under(k, doc) for doc in docs)]
+        self.key = key or (own if own in groups else next(iter([*filled, *groups]), ENTS_KEY))
+
+    def label(
+        self, passages: list[Document], work: Path, say: Callable[[str], None]
+    ) -> list[Document]:
+        """The passages with its mentions. They are kept in `work`, and a broken run resumes."""
+        source, labels, stamp = work / "passages.jsonl", work / "labels.jsonl", work / "labels.id"
+        with whole_file(source) as scratch:
+            rows = ({"id": k, "text": passage.text} for k, passage in enumerate(passages))
+            srsly.write_jsonl(scratch, rows)
+        run = fingerprint(self.key, [source, self.nlp.path] if self.nlp.path else [source])
+        if labels.exists() and stamp.exists() and stamp.read_text() == run:
+            say(f"Kept the labels that an earlier run wrote to {labels}.")
+        else:
+            stamp.unlink(missing_ok=True)
+            ApplyJob(self.nlp, Texts(source), labels, "jsonl", _stop, self.key).run()
+            stamp.write_text(run)
+        found: list[set[Mention]] = [set() for _ in passages]
+        for row in srsly.read_jsonl(labels):
+            text = row["text"]
+            if row["label"] and text.strip():
+                start = row["start"] + len(text) - len(text.lstrip())
+                mention = Mention.continuous(start, start + len(text.strip()), row["label"])
+                found[int(row["doc_id"])].add(mention)
+        if not any(found):
+            raise NestedNERError(
+                f"The teacher {self.name} found no labelled mention in the text, under "
+                f"{self.key!r}. Name a pipeline that writes spans or doc.ents, and that suits "
+                "the text, or name its span group with --vars.teacher_key."
+            )
+        say(f"It found {sum(map(len, found)):,} mentions under {self.key!r}.")
+        pairs = zip(passages, found, strict=True)
+        return [replace(passage, mentions=sorted(mentions)) for passage, mentions in pairs]
+
+
+def match_labels(
+    silver: list[Document], gold: list[Document], teacher: str, say: Callable[[str], None]
+) -> None:
+    """Keep the teacher's mentions that have the gold's labels, and leave the other labels open."""
+    ours, theirs = (
+        {mention.label for document in part for mention in document.mentions}
+        for part in (gold, silver)
+    )
+    if ours.isdisjoint(theirs):
+        raise NestedNERError(
+            f"The teacher {teacher} finds {_listed(theirs)}, and the annotations have "
+            f"{_listed(ours)}. Name a teacher with the same labels, or leave out one of "
+            "--vars.teacher and --vars.data."
+        )
+    if theirs - ours:
+        say(f"Left out the teacher's {_listed(theirs - ours)}, which the annotations lack.")
+    if ours - theirs:
+        say(f"The teacher never finds {_listed(ours - theirs)}, so only the gold teaches that.")
+    for document in silver:
+        document.mentions = [mention for mention in document.mentions if mention.label in ours]
+        document.unannotated = [
+            Mention.continuous(0, len(document.text), label) for label in sorted(ours - theirs)
+        ]
+
+
+def _listed(labels: set[str]) -> str:
+    return ", ".join(sorted(labels))
+
+
+def _stop(error: InputError) -> None:
+    raise NestedNERError(f"The teacher cannot label {error} Run the command again to resume.")

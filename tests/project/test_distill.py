@@ -1,0 +1,185 @@
+"""The workflows distill and starter, with a tiny transformer."""
+
+import hashlib
+import json
+import re
+import threading
+from dataclasses import replace
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+from pathlib import Path
+
+import pytest
+import spacy
+import srsly
+from spacy.tokens import DocBin
+from spacy.vocab import Vocab
+
+from spacy_nested_ner import NestedNERError, convert
+from spacy_nested_ner.io.options import Options
+from spacy_nested_ner.jobs import distill as distilling
+from spacy_nested_ner.jobs.distill import Distillation, distill
+from spacy_nested_ner.jobs.starter import fetch_corpus
+from spacy_nested_ner.model.frozen import frozen_layers
+from spacy_nested_ner.training.recipe import Recipe
+
+ROOT = Path(__file__).parents[2]
+PLACES = ["Oslo", "Lyon", "Accra", "Quito", "Hanoi"]
+LINES = [
+    f"{who} {did} the Bank of {place} in {year}."
+    for who in ("She", "He", "They")
+    for did in ("left", "joined")
+    for place in PLACES
+    for year in (1990, 2004)
+]
+QUICK = {"training.max_steps": 4, "training.eval_frequency": 4}
+
+
+@pytest.fixture
+def text(tmp_path):
+    (tmp_path / "text.lines").write_text("\n".join(LINES))
+    return tmp_path / "text.lines"
+
+
+def rules(path, factory, place="LOC", bank="ORG"):
+    nlp = spacy.blank("en")
+    patterns = [{"label": place, "pattern": name} for name in PLACES]
+    patterns += [{"label": bank, "pattern": f"Bank of {name}"} for name in PLACES]
+    nlp.add_pipe(factory).add_patterns(patterns)
+    nlp.to_disk(path)
+    return str(path)
+
+
+@pytest.fixture
+def job(tmp_path, text):
+    corpus, configs = tmp_path / "corpus", ROOT / "configs"
+    paths = configs / "default.cfg", corpus / "train.spacy", corpus / "dev.spacy"
+    return Distillation(
+        Recipe(*paths, overrides=QUICK),
+        text=text,
+        data=ROOT / "assets/sample/dev.jsonl",
+        options=Options(),
+        teacher="",
+        teacher_config=configs / "frozen.cfg",
+        corpus=corpus,
+        output=tmp_path / "training",
+        max_words=10_000,
+    )
+
+
+def student_docs(job, part="train"):
+    return list(DocBin().from_disk(job.corpus / f"distill/{part}.spacy").get_docs(Vocab()))
+
+
+def test_rules_and_text_alone_make_a_student(new_project, tmp_path, text):
+    project = new_project(tmp_path / "project")
+    teacher = rules(tmp_path / "rules", "span_ruler")
+    printed = project.run("distill", teacher=teacher, text=text, epochs=40)
+    assert printed.index("This will take about") < printed.index("Labelling")
+    assert re.search(r"Agreement.*Words a second.*MB.*Teacher +- .*Student +100", printed, re.S)
+    metrics = json.loads((project.path / "training/metrics.json").read_text())
+    assert "agreement with the teacher" in metrics["notes"][0]
+    assert set(metrics["by_label"]) == {"LOC", "ORG"}
+    doc = spacy.load(project.model)("She left the Bank of Oslo in 1990.")
+    assert [span.text for span in doc.spans["sc"]] == ["Bank of Oslo", "Oslo"]
+
+
+def test_a_frozen_teacher_is_trained_and_each_stage_is_kept(job, tiny_bert, monkeypatch):
+    docs = convert(job.data, lang="en")
+    job.text.write_text("\n".join([*LINES, *(doc.text.upper() for doc in docs)]))
+    overrides = {"training.max_steps": 60, "training.eval_frequency": 60}
+    rate = "training.optimizer.learn_rate"
+    overrides |= {f"{rate}.warmup_steps": 2, f"{rate}.initial_rate": 0.01}
+    job = replace(
+        job, recipe=replace(job.recipe, transformer=str(tiny_bert()), overrides=overrides)
+    )
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr(distilling, "write_student_vectors", lambda *_: 1 / 0)
+        distill(job, print)
+    said = []
+    result = distill(job, said.append)
+    assert sum(note.startswith("Kept") for note in said) == 2
+    assert result.teacher.f1 is not None and result.student.words_per_second > 0
+
+    student = spacy.load(job.output / "model-best")
+    assert not frozen_layers(student.get_pipe("nested_ner").model)
+    assert student.vocab.has_vector("Quito")
+    held_out = {doc.text.lower() for part in ("dev", "test") for doc in student_docs(job, part)}
+    learned = {doc.text.lower() for doc in student_docs(job)}
+    assert len(held_out) == 12 and learned.isdisjoint(held_out)
+    assert learned | held_out == {each.lower() for each in [*LINES, *(doc.text for doc in docs)]}
+    distill(job, said.append)
+    assert sum(note.startswith("Kept") for note in said) == 5
+
+
+def test_a_teachers_entities_are_matched_to_the_labels_of_the_gold(job, tmp_path):
+    teacher = rules(tmp_path / "rules", "entity_ruler", place="GPE")
+    job.text.write_text("\n".join([*LINES, "We saw Oslo."]))
+    said = []
+    distill(replace(job, teacher=teacher), said.append)
+    assert "Left out the teacher's GPE" in " ".join(said)
+    (doc,) = [doc for doc in student_docs(job) if doc.text == LINES[0]]
+    assert [(span.text, span.label_) for span in doc.spans["sc"]] == [("Bank of Oslo", "ORG")]
+    assert [span.label_ for span in doc.spans["unannotated"]] == ["LOC", "PERSON"]
+
+
+def test_what_cannot_teach_is_refused(job, tmp_path):
+    spacy.blank("en").to_disk(tmp_path / "blank")
+    refusals = {
+        "found no labelled mention": {"teacher": str(tmp_path / "blank")},
+        "same labels": {"teacher": rules(tmp_path / "rules", "span_ruler", "A", "B")},
+        "would overwrite": {"teacher": str(job.output / "model-best")},
+        "raise --vars.max_words": {"max_words": 1},
+        "Name annotations": {"data": None},
+    }
+    for message, changes in refusals.items():
+        with pytest.raises(NestedNERError, match=message):
+            distill(replace(job, **changes), print)
+    assert not (job.output / "model-best").exists()
+
+
+@pytest.fixture
+def served(tmp_path, monkeypatch):
+    """A folder, and its address on loopback."""
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    (folder := tmp_path / "served").mkdir()
+    with HTTPServer(
+        ("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)
+    ) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield folder, f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_starter_fetches_its_corpus_and_serves_as_a_base(new_project, tmp_path, served, tiny_bert):
+    project, (folder, address) = new_project(tmp_path / "project"), served
+    sentence = "Bank\tB-ORG\tO\nof\tI-ORG\tO\n{}\tI-ORG\tB-LOC\nis\tO\tO\nThai\tB-LOCderiv\tO\n\n"
+    content = "".join(map(sentence.format, PLACES)).encode()
+    settings = srsly.read_yaml(project.path / "project.yml")
+    assets = [asset for asset in settings["assets"] if "ewt-nner" in asset["dest"]]
+    for asset in assets:
+        name = Path(asset["dest"]).name
+        (folder / name).write_bytes(content)
+        asset.update(url=f"{address}/{name}", checksum=hashlib.md5(content).hexdigest())
+    srsly.write_yaml(project.path / "project.yml", settings)
+
+    printed = project.run("starter", transformer=tiny_bert(), epochs=40)
+    assert "states no licence" in " ".join(printed.split())
+    metrics = json.loads((project.path / "training/metrics.json").read_text())
+    assert set(metrics["by_label"]) == {"LOC", "ORG"} and metrics["overall"]["support"] == 50
+    assert metrics["overall"]["f"] == 1
+
+    base = project.model.rename(tmp_path / "base")
+    data = project.path / "assets/sample/dev.jsonl"
+    convert(data, tmp_path / "own.spacy", lang="en")
+    own = Recipe(ROOT / "configs/default.cfg", *[tmp_path / "own.spacy"] * 2, base=str(base))
+    distilling.fit(replace(own, overrides=QUICK), tmp_path / "grown", print)
+    assert "PERSON" in spacy.load(tmp_path / "grown/model-best").pipe_labels["nested_ner"]
+    assert len(list((tmp_path / "grown/cache").iterdir())) == 1
+
+    (project.path / assets[0]["dest"]).write_bytes(b"cut off")
+    assert (fetch_corpus(project.path) / Path(assets[0]["dest"]).name).read_bytes() == content
+    (project.path / assets[0]["dest"]).unlink()
+    (folder / Path(assets[0]["dest"]).name).write_bytes(b"another file")
+    with pytest.raises(NestedNERError, match=r"Cannot download.*--vars\.data"):
+        fetch_corpus(project.path)
