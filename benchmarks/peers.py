@@ -2,7 +2,8 @@
 
     python benchmarks/peers.py PEER CORPUS_DIR OUTPUT_DIR [LANG] [LONGEST_SPAN]
 
-PEER is spancat, finder (span_finder, then spancat) or ners (one stock ner for each label).
+PEER is spancat, finder (span_finder, then spancat), ners (one stock ner for each label) or
+frozen-spancat, which alone has something pretrained.
 OUTPUT_DIR/model-best gets the thresholds that score best on the dev set.
 """
 
@@ -13,6 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import frozen_vectors
 import spacy
 from ner_per_label import FACTORY
 from spacy.cli.init_config import init_config
@@ -28,6 +30,7 @@ from thinc.api import Config, NumpyOps, set_current_ops
 from spacy_nested_ner._compat import quick_msgpack
 
 NER_EPOCHS = 6
+FROZEN_WIDTH, FROZEN_STEPS = 128, 2400
 FINDER_HEAD_START = 1200  # steps
 SPANCAT_THRESHOLDS = (0.3, 0.4, 0.5, 0.6)
 FINDER_THRESHOLDS = (0.05, 0.1, 0.2)  # lower ones are slower, and no better on dev
@@ -56,6 +59,27 @@ def recipe(pipeline: list[str], lang: str, corpus: Path, output: Path) -> Config
 def spancat(corpus: Path, output: Path, lang: str, longest_span: int) -> Language:
     config = recipe(["spancat"], lang, corpus, output)
     config["components"]["spancat"]["suggester"]["sizes"] = list(range(1, longest_span + 1))
+    train(init_nlp(config), output)
+    return tuned(output, corpus, {"spancat": SPANCAT_THRESHOLDS})
+
+
+def frozen_spancat(corpus: Path, output: Path, lang: str, longest_span: int) -> Language:
+    """spancat over the vectors of the run CORPUS-frozen, on the pieces that that run trained on."""
+    config = recipe(["spancat"], lang, corpus, output)
+    config["components"]["spancat"]["suggester"]["sizes"] = list(range(1, longest_span + 1))
+    model = config["components"]["tok2vec"]["model"]
+    model["encode"]["width"] = FROZEN_WIDTH
+    model["embed"] = {
+        "@architectures": frozen_vectors.ARCHITECTURE,
+        "embed": model["embed"],
+        "training": str(Path.cwd()).removesuffix("-spancat") + "/training",
+        "width": FROZEN_WIDTH,
+    }
+    reader = {"@readers": "spacy-nested-ner.Corpus.v1", "max_length": 128}
+    config["corpora"]["train"] = {**reader, "path": config["paths"]["train"]}
+    config["training"].update(max_steps=FROZEN_STEPS, eval_frequency=FROZEN_STEPS // 6)
+    config["training"]["batcher"]["size"] = 600
+    config["training"]["optimizer"]["use_averages"] = True
     train(init_nlp(config), output)
     return tuned(output, corpus, {"spancat": SPANCAT_THRESHOLDS})
 
@@ -124,7 +148,7 @@ def tuned(output: Path, corpus: Path, thresholds: dict[str, tuple[float, ...]]) 
     return nlp
 
 
-PEERS = {"spancat": spancat, "finder": finder, "ners": ners}
+PEERS = {"spancat": spancat, "finder": finder, "ners": ners, "frozen-spancat": frozen_spancat}
 
 
 def main(peer: str, corpus: str, output: str, lang: str = "en", longest_span: str = "8") -> None:

@@ -11,6 +11,7 @@ import json
 import os
 import subprocess
 import sys
+import tarfile
 import time
 from pathlib import Path
 
@@ -20,8 +21,11 @@ CORPORA = {
     "litbank": ("litbank/brat", "en"),
     "germeval": ("germeval2014/iob2", "de"),
     "jnlpba": ("jnlpba/brat.tar.gz", "en"),
+    "chia200": ("chia/brat.tar.gz", "en"),
+    "ewt": ("ewt-nner", "en"),
 }
-PEERS = ("spancat", "finder", "ners")
+UNLABELLED = {"litbank": "unlabelled/novels.tar.gz", "genia": "unlabelled/pubmed.lines.gz"}
+PEERS = ("spancat", "finder", "ners", "frozen-spancat")
 SPANCAT_LONGEST = {"litbank": 12}
 TAGGER, VECTORS = "en_core_web_sm", "en_core_web_lg"
 MODEL = "components.nested_ner.model"
@@ -55,24 +59,48 @@ VARIANTS: dict[str, dict[str, str]] = {
         "overrides": "training.eval_frequency=100000",
     },
     "transformer": {"config": "transformer"},
+    "frozen": {"config": "frozen"},
 }
 
 
-def commands(name: str, data: Path) -> list[list[str]]:
+def chia_200(archive: Path, folder: Path) -> Path:
+    """Every eighth training file and every fourth dev file, with the whole test set."""
+    with tarfile.open(archive) as tar:
+        for part, step in ("train", 8), ("dev", 4), ("test", 1):
+            (folder / part).mkdir(parents=True, exist_ok=True)
+            names = [Path(name) for name in sorted(tar.getnames()) if name.endswith(".ann")]
+            for name in [name for name in names if name.parent.name == part][::step]:
+                for file in name, name.with_suffix(".txt"):
+                    (folder / part / file.name).write_bytes(tar.extractfile(str(file)).read())
+    return folder
+
+
+def commands(name: str, data: Path, folder: Path) -> list[list[str]]:
     corpus, _, variant = name.partition("-")
-    path, lang = CORPORA[corpus]
+    path, lang = data.resolve() / CORPORA[corpus][0], CORPORA[corpus][1]
     project = ["-m", "spacy", "project", "run"]
-    variables = [".", "--vars.data", str(data.resolve() / path), "--vars.lang", lang]
+    variables = [".", "--vars.data", str(path), "--vars.lang", lang]
+    if corpus == "chia200":
+        variables[2] = str(chia_200(path, folder / "assets/chia200"))
+        variables += ["--vars.convert_options", "discontinuous=join"]
+    if variant == "starter":
+        return [[*project, "starter", *variables]]
+    if variant == "student":  # the teacher that distill would train is the run CORPUS-frozen
+        teacher = folder.with_name(f"{corpus}-frozen") / "training/model-best"
+        text = data.resolve() / UNLABELLED[corpus]
+        variables += ["--vars.teacher", str(teacher), "--vars.text", str(text)]
+        return [[*project, "distill", *variables]]
     if variant not in PEERS:
         for key, value in VARIANTS[variant].items():
             variables += [f"--vars.{key}", value]
         return [[*project, "train", *variables]]
     longest = str(SPANCAT_LONGEST.get(corpus, 8))
+    with_its_code = "frozen_vectors.py" if variant == "frozen-spancat" else "ner_per_label.py"
     return [
         [*project, "convert", *variables],
         [str(HERE / "peers.py"), variant, "corpus", "training", lang, longest],
         [
-            *(str(HERE / "ner_per_label.py"), "evaluate", "training/model-best"),
+            *(str(HERE / with_its_code), "evaluate", "training/model-best"),
             *("corpus/test.spacy", "--output", "training/metrics.json"),
         ],
     ]
@@ -83,7 +111,7 @@ def measure(name: str, data: Path, folder: Path) -> None:
         subprocess.run([sys.executable, "-m", "spacy_nested_ner", "init", folder], check=True)
     started, cpu_seconds, peak_kb = time.monotonic(), 0.0, 0
     with (folder / "log.txt").open("w") as log:
-        for arguments in commands(name, data):
+        for arguments in commands(name, data, folder.resolve()):
             process = subprocess.Popen(
                 [sys.executable, *arguments], cwd=folder, stdout=log, stderr=log
             )
