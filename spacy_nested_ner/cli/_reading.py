@@ -21,13 +21,26 @@ _HELP = {
     "format": f"Read only this format: {', '.join(ANNOTATION_FORMATS)}.",
     "encoding": "The files' encoding, if it is not UTF-8, UTF-16 or Windows-1252.",
     "offsets": "What offsets count: code-points, utf-16, graphemes or bytes, and after a comma "
-    "crlf-as-one, lf-as-two or bom. For tokens: end-exclusive or end-inclusive.",
-    "discontinuous": "A mention in fragments: drop it, join it if only whitespace parts them, "
-    "cover it with one span, or split it.",
+    "crlf-as-one, lf-as-two, bom, end-exclusive or end-inclusive. For tokens: those ends, and "
+    "by-sentence or by-document.",
+    "discontinuous": "A mention in fragments: join it if only whitespace parts them and else drop "
+    "it, drop it always, cover it with one span, or split it.",
     "duplicates": "A mention that repeats another's offsets and label.",
     "rejected": "Records that were rejected, ignored or cancelled.",
     "annotator": "Whose annotations to read, or 'all' to merge them. Default: each text's first.",
-    "layer": "The span layer, spans key or column number to read, or 'all'. Default: the first.",
+    "layer": "The span layer, Layer:feature, spans key or tag columns to read, or 'all'. "
+    "Default: the first.",
+    "empty": "Documents with no mentions: keep them and warn if nobody may have annotated them, "
+    "keep them, or drop them.",
+    "elements": "The XML elements that are mentions, as in persName,rs@type.",
+    "tag_names": "The names of integer tags, as in O,B-PER,I-PER, or a file that has them.",
+    "texts": "The texts of a table of mentions. Default: the files beside it.",
+    "text_field": "The key or column of the text or its tokens.",
+    "id_field": "The key or column of a text's id.",
+    "mentions_field": "The key of a record's mentions or tags.",
+    "start_field": "The key or column of a mention's start.",
+    "end_field": "The key or column of a mention's end.",
+    "label_field": "The key or column of a mention's label.",
 }
 Encoding = Annotated[str | None, typer.Option(help=_HELP["encoding"])]
 

@@ -63,9 +63,14 @@ def choose_annotators(documents: list[Document], options: Options) -> list[Docum
     merged = set()
     for group in versions.values():
         # Tools also export the texts that an annotator has not reached, with no mentions.
-        first = max(group, key=lambda r: (r.curated, any(not m.dropped for m in r.mentions)))
+        first = max(group, key=lambda r: (r.standing, any(not m.dropped for m in r.mentions)))
         chosen = options.annotator or first.annotator
         kept = [document for document in group if chosen in (ALL, document.annotator)]
+        best = max((document.standing for document in kept if chosen != ALL), default=0)
+        for document in kept:
+            if document.standing < best:
+                document.skipped = "another version is the ground truth or passed review"
+        kept = [document for document in kept if not document.skipped]
         for document in group:
             if chosen not in (ALL, document.annotator):
                 document.skipped = f"by {document.annotator!r}, not {chosen!r} (see --annotator)"
@@ -83,6 +88,8 @@ def clean(documents: list[Document], options: Options, report: Report) -> list[D
         report.read += len(document.mentions)
         if not document.skipped and not document.text.strip() and document.doc is None:
             document.skipped = "no text"
+        if options.empty == "drop" and document.annotated and not document.mentions:
+            document.skipped = document.skipped or "no mentions (see --empty)"
         if document.skipped:
             report.skipped_records[document.skipped].append(document.place)
             for mention in document.mentions:

@@ -1,6 +1,7 @@
 """From a file, folder or archive to clean Documents. spaCy is needed only for .spacy files."""
 
 from collections import defaultdict
+from functools import cache, partial
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -8,20 +9,29 @@ from ..data.document import PARTS, Document, Place
 from ..errors import NestedNERError
 from ..io.format import Format
 from ..io.formats import ANNOTATION_FORMATS, detect
+from ..io.inception import find_projects, is_inside, mark_version
 from ..io.options import Options
 from ..io.report import Report
 from ..io.source import Source
-from ..io.walk import is_archive, list_sources, unpack
+from ..io.walk import files_around, is_archive, list_sources, unpack
 from .cleaning import choose_annotators, choose_layers, clean
+from .doubts import note_doubts
 from .splitting import part_named, parts_by_name
 
+_ORIGINAL = "an uploaded original in a project's source folder"
 _STRAY = "no annotations in a known format"
 # By its suffix, a file must hold annotations, must at least be text, or is not even opened.
 _ANNOTATIONS = {".pubtator", ".conll", ".iob", ".iob2", ".bio", ".bilou", ".bioes"}
-_TEXTS = {".json", ".jsonl", ".tsv", ".xml", ".data"}
+_TEXTS = {".json", ".jsonl", ".tsv", ".xml", ".data", ".xmi", ".conllu", ".parquet"}
 _OTHERS = {".md", ".rst", ".html", ".pdf", ".py", ".sh", ".conf", ".cfg", ".yml", ".yaml", ".log"}
 # Their layers belong to the project, not to one file.
-_PROJECT_FORMATS = ("WebAnno TSV 3", "Label Studio", "Label Studio MIN")
+_PROJECT_FORMATS: tuple[str, ...] = (
+    "WebAnno TSV 3",
+    "Label Studio",
+    "Label Studio MIN",
+    "Label Studio CSV",
+)
+_PROJECT_FORMATS += ("UIMA CAS", "PubAnnotation")
 
 
 class AnnotationFile(NamedTuple):
@@ -35,78 +45,135 @@ class AnnotationFile(NamedTuple):
         return self.format.read(self.source, options, report)
 
 
+class FileRead(NamedTuple):
+    format: str  # as the account names it
+    source: Source
+    documents: list[Document]
+
+
 def read_documents(path: Path, options: Options, report: Report) -> list[Document]:
-    files = _read_input(list_sources(path), options, report)
+    sources = list_sources(path)
+    if len(sources) == 1 and sources[0].name == str(path):
+        sources[0].beside = cache(partial(files_around, path))
+    files = _read_input(sources, options, report)
     if not files:
-        raise Place(str(path)).error(
-            "holds no annotations in a known format. Pass one of its files to learn why."
-        )
+        cure = "Pass one of its files to learn why."
+        if _ORIGINAL in report.skipped_files:
+            cure = "Export the project with a secondary format, such as UIMA CAS XMI."
+        raise Place(str(path)).error(f"holds no annotations in a known format. {cure}")
     groups: dict[object, list[Document]] = defaultdict(list)
-    for name, documents in files:
-        groups[name if name in _PROJECT_FORMATS else documents[0].place.file] += documents
-    documents = [document for _, documents in files for document in documents]
+    for name, source, documents in files:
+        groups[name if name in _PROJECT_FORMATS else source.name] += documents
+    documents = [document for file in files for document in file.documents]
     choose_layers(list(groups.values()), options)
     gold = clean(choose_annotators(documents, options), options, report)
     if not gold:
         reasons = "; ".join(report.skipped_records)
         raise documents[0].place.error(f"this record and all others were skipped: {reasons}.")
+    note_doubts(gold, {source.name: (name, source) for name, source, _ in files}, options, report)
     return gold
 
 
 def _read_input(
-    sources: list[Source], options: Options, report: Report
-) -> list[tuple[str, list[Document]]]:
+    sources: list[Source], options: Options, report: Report, *, is_unpacked: bool = False
+) -> list[FileRead]:
     """Archives inside the input count if they are a part, or all there is. Others are backups."""
-    archives = list(filter(is_archive, sources))
-    loose = [source for source in sources if not is_archive(source)]
-    if archives and not _holds_annotations(loose, options):
-        loose += unpack(archives)
-    elif archives:
-        loose += unpack([source for source in archives if part_named(source.path.name)])
-        for source in archives:
-            if not part_named(source.path.name):
-                report.skipped_files["an archive beside the annotations"].append(source.at())
-    files = _sort_files(loose, options, report, alone=not archives)
+    projects = find_projects(sources)
+    if originals := {each for each in sources if is_inside(each, projects, "source")}:
+        report.skipped_files[_ORIGINAL] += [each.at() for each in sources if each in originals]
+    archives = [each for each in sources if is_archive(each) and each not in originals]
+    loose = [each for each in sources if not is_archive(each) and each not in originals]
+    if archives and not projects and not is_unpacked and not _holds_annotations(loose, options):
+        return _read_input(loose + unpack(archives), options, report, is_unpacked=True)
+    wanted = {
+        each
+        for each in archives
+        if (part_named(each.path.name) and not is_unpacked)
+        or is_inside(each, projects, "annotation", "curation")
+    }
+    loose += unpack([each for each in archives if each in wanted])
+    for source in archives:
+        if source not in wanted:
+            report.skipped_files["an archive beside the annotations"].append(source.at())
+    files = _sort_files(loose, options, report, alone=not (archives or originals or is_unpacked))
     read = _read_files(files, options, report)
     if read and all(file.format.name == "brat" and not file.source.text.strip() for file in files):
         raise _unknown_format(files[0].source)
+    for _, source, documents in read:
+        if is_inside(source, projects, "annotation", "curation"):
+            mark_version(source, documents)
+    used = {source.at() for source in loose if source.is_used}
+    for reason, places in list(report.skipped_files.items()):
+        places[:] = [place for place in places if place not in used]
+        if not places:
+            del report.skipped_files[reason]
     return read
 
 
 def _holds_annotations(sources: list[Source], options: Options) -> bool:
     files = _sort_files(sources, options, Report(), alone=False)
-    return any(file.read(options, Report()) for file in files)
+    for file in files:
+        try:
+            if file.read(options, Report()):
+                return True
+        except NestedNERError:
+            if file.format.name != "mention-table":  # whose texts may be in the archives
+                raise
+    return False
 
 
-def _read_files(
-    files: list[AnnotationFile], options: Options, report: Report
-) -> list[tuple[str, list[Document]]]:
-    """Each file's format and documents. A name that comes in two formats is the same data twice."""
+def _read_files(files: list[AnnotationFile], options: Options, report: Report) -> list[FileRead]:
+    """A name or a set of texts that comes in two formats is the same data twice."""
     order = list(ANNOTATION_FORMATS.values())
     read_as: dict[tuple[str | None, str], Format] = {}
-    read = {}
+    is_mixed = len({file.format.name for file in files}) > 1
+    texts_as: dict[tuple[str | None, str], Format] = {}
+    read: dict[str, FileRead] = {}
     for file in sorted(files, key=lambda file: order.index(file.format)):
         source, format, part, required = file
+        # Beside other annotations, it is likely to be a model's output.
+        if (
+            format.name == "mention-table"
+            and read
+            and next(iter(read.values())).format != format.title
+        ):
+            reason = "a table of mentions beside other annotations (see --format)"
+            report.skipped_files[reason].append(source.at())
+            continue
         if (other := read_as.get((part, source.path.stem), format)) != format:
             reason = f"the same name is read as {other.title} (see --format)"
             report.skipped_files[reason].append(source.at())
             continue
         documents = file.read(options, report)
-        name = source.dialect or format.title
         if not documents:
             if required:
                 raise _unknown_format(source)
             report.skipped_files[_STRAY].append(source.at())
             continue
+        texts = [(part, "".join(each.text.split())) for each in documents if is_mixed]
+        others = [texts_as.setdefault(text, format) for text in texts]
+        if others and format not in others:
+            reason = f"the same texts are read as {others[0].title} (see --format)"
+            report.skipped_files[reason].append(source.at())
+            continue
         read_as[part, source.path.stem] = format
-        read[source.name] = name, documents
-        report.formats[name].append(source.at())
+        read[source.name] = FileRead(source.dialect or format.title, source, documents)
+        report.formats[source.dialect or format.title].append(source.at())
         for decoded in source, source.companion:
             if decoded and decoded.encoding_note:
                 report.notes[decoded.encoding_note].append(decoded.at())
         for document in documents:
             document.part = document.part or part
+    _share_texts([each.documents for each in read.values() if each.format == "table of mentions"])
     return [read[file.source.name] for file in files if file.source.name in read]
+
+
+def _share_texts(tables: list[list[Document]]) -> None:
+    """Tables of mentions may share their texts. One that has rows elsewhere is not empty here."""
+    taken = {(each.id, each.text) for documents in tables for each in documents if each.mentions}
+    for documents in sorted(tables, key=lambda each: each[0].part in PARTS[1:]):  # train first
+        documents[:] = [d for d in documents if d.mentions or (d.id, d.text) not in taken]
+        taken.update((each.id, each.text) for each in documents)
 
 
 def _sort_files(
@@ -121,6 +188,8 @@ def _sort_files(
     texts = {_pair_name(source): source for source in sources if source.suffix == ".txt"}
     for source in sources:
         source.encoding = options.encoding
+        if len(sources) > 1:
+            source.beside = sources.copy
         if source.suffix == ".ann":
             source.companion = texts.get(_pair_name(source))
     lists = [s for s in sources if s.suffix == ".ids" and part_named(s.path.stem)]
@@ -130,7 +199,7 @@ def _sort_files(
     files = []
     for source in sources:
         required = alone or _is_required(source)
-        format = (alone and asked) or _format(source, required, report)
+        format = (alone and asked) or _format(source, required, options, report)
         if format and asked not in (None, format):
             report.skipped_files["not the format given by --format"].append(source.at())
         elif format:
@@ -144,9 +213,9 @@ def _is_required(source: Source) -> bool:
     return source.suffix in _ANNOTATIONS or (named and source.suffix in _TEXTS)
 
 
-def _format(source: Source, required: bool, report: Report) -> Format | None:
+def _format(source: Source, required: bool, options: Options, report: Report) -> Format | None:
     try:
-        format = None if source.suffix in _OTHERS and not required else detect(source)
+        format = None if source.suffix in _OTHERS and not required else detect(source, options)
     except NestedNERError:
         if required or source.suffix in _TEXTS:
             raise
@@ -166,12 +235,16 @@ def _pair_name(source: Source) -> PurePosixPath:
 def _unknown_format(source: Source) -> NestedNERError:
     if source.suffix == ".spacy":
         return source.at().error("the file holds no Docs. Write it again.")
-    if not source.text.strip():
+    if source.advice:
+        line = int(source.suffix not in (".xlsx", ".parquet"))
+        return source.at(line).error(f"no annotations in a known format. {source.advice}.")
+    if source.suffix in (".xlsx", ".parquet") or not source.text.strip():
         return source.at(1).error("the file is empty. Export the annotations again.")
     cure = "If it is not cut off, export it as"
     if source.suffix == ".txt":
         cure = f"If it is a brat text, {source.path.stem}.ann is missing. Otherwise export it as"
     return source.at(1).error(
-        f"no annotations in a known format. {cure} brat, WebAnno TSV 3, PubTator, GENIA XML, "
-        "JSON with a text or tokens and their spans, tag columns or .spacy."
+        f"no annotations in a known format. {cure} brat, WebAnno TSV 3, UIMA CAS, PubTator, BioC, "
+        "inline XML, JSON with a text or tokens and their spans, tag columns, CoNLL-U with tags "
+        "in MISC, or .spacy."
     )

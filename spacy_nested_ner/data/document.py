@@ -111,6 +111,6 @@ class Document:
     # What reading finds out.
     layers: Sequence[str] = ()  # the span layers of its file, in order, if the file lists them
     annotator: str | None = None  # set where one text may come in several versions
-    curated: bool = False  # the agreed version, which goes before those of single annotators
+    standing: int = 0  # which version goes first: 2 is the agreed one, and 1 passed a review
     rejected: str = ""  # how the annotator turned it down
     skipped: str = ""  # why it is not gold

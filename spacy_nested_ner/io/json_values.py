@@ -3,19 +3,36 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 from ..data.document import Mention, Place
+from ..data.nesting import Extent
 from . import limits
+from .options import Options
 from .source import Source
 
+SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonlines")
 _BLANK = re.compile(r"[\s\ufeff]*")
 _PAIR = re.compile(r'\[\s*"')  # [text, annotations] is one record and not a list of them
 _WRAPPERS = ("annotations", "data", "examples", "documents", "records", "tasks")
 _IDS = ("id", "doc_id", "doc_key", "document_id", "org_id", "orig_id")
-_STARTS = ("start", "start_offset", "start_char", "begin")
-_ENDS = ("end", "end_offset", "end_char")
-_LABELS = ("label", "type", "entity_type", "labels", "tag", "entity", "entity_group")
+TEXT_KEYS = ("text", "data", "content", "sentence", "sentences", "context", "document", "full_text")
+WORD_KEYS = ("tokenized_text", "tokens", "words", "sentence", "sentences")
+_STARTS = (
+    *("start", "start_offset", "start_char", "begin", "start_idx", "start_pos", "start_index"),
+    *("start_position", "char_start", "startoffset", "startindex"),
+)
+_ENDS = (
+    *("end", "end_offset", "end_char", "end_idx", "end_pos", "end_index"),
+    *("end_position", "char_end", "endoffset", "endindex"),
+)
+_RANGES = ("span", "offsets", "offset", "position", "pos", "range", "char_span", "spans")
+_LABELS = (
+    *("label", "type", "entity_type", "labels", "tag", "entity_group", "label_type"),
+    *("entity_label", "category", "class", "entity"),
+)
+_WRITTEN_OUT = re.compile(r"(\d{1,12}) (\d{1,12}) (\S.*)")  # as in RuNNE: "0 4 ORG"
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -33,10 +50,30 @@ def read_items(source: Source) -> list[Item]:
     elif len({place.line for place, _ in values}) < len(values):
         values = [(p._replace(detail=f"record {n}"), v) for n, (p, v) in enumerate(values, 1)]
     return [
-        Item(place, value, _own_id(value) or f"{source.path.stem}:{number}")
+        as_item(value, place, f"{source.path.stem}:{number}")
         for number, (place, value) in enumerate(values, 1)
         if value is not None
     ]
+
+
+def looks_like_json(source: Source) -> bool:
+    start = "".join(source.text.lstrip()[:200].split())
+    return source.suffix in SUFFIXES or start.startswith(('{"', "[{", "[[", '["'))
+
+
+def has_key(source: Source, key: str) -> bool:
+    """At any depth, without parsing. Inside a string, the quotation marks would be escaped."""
+    return looks_like_json(source) and bool(re.search(rf'"{key}"\s*:', source.text))
+
+
+def objects(values: Any, place: Place, what: str) -> list[dict[str, Any]]:
+    if not isinstance(values or [], list) or not all(isinstance(v, dict) for v in values or []):
+        raise place.error(f"{what} should be a list of objects. Export the file again.")
+    return values or []
+
+
+def as_item(value: Any, place: Place, default_id: str) -> Item:
+    return Item(place, value, _own_id(value) or default_id)
 
 
 def first_of(value: Any, keys: Iterable[str], kind: type | tuple[type, ...] = object) -> Any:
@@ -48,40 +85,107 @@ def first_of(value: Any, keys: Iterable[str], kind: type | tuple[type, ...] = ob
     return None
 
 
+def with_lower_keys(value: Any) -> Any:
+    """An object that also has each key in lower case."""
+    if not isinstance(value, dict) or "".join(value).islower():
+        return value
+    return {key.lower(): each for key, each in value.items()} | value
+
+
+def pick(value: Any, path: str) -> Any:
+    """What lies under a key, or along keys and list indices such as "span.0". Else None."""
+    if isinstance(value, dict) and path in value:
+        return value[path]
+    for step in path.split("."):
+        holder = {str(n): each for n, each in enumerate(value)} if type(value) is list else value
+        value = first_of(holder, [step])
+    return value
+
+
+def with_named_fields(mention: Any, options: Options) -> Any:
+    """A mention whose start, end and label are where the flags say."""
+    if not isinstance(mention, dict | list):
+        return mention
+    paths = {"start": options.start_field, "end": options.end_field, "label": options.label_field}
+    fields = dict(zip(paths, mention, strict=False)) if isinstance(mention, list) else mention
+    named = {name: pick(mention, path) for name, path in paths.items() if path}
+    # An empty string is not None, so no other key stands in for a missing one.
+    return fields | {name: "" if value is None else value for name, value in named.items()}
+
+
 def is_mention(value: Any) -> bool:
-    if isinstance(value, list):
-        return len(value) >= 3 and _offset(value[0]) is not None
-    return first_of(value, _STARTS) is not None
+    if isinstance(value, dict):
+        return first_of(with_lower_keys(value), _STARTS) is not None or bool(_parse(value)[0])
+    return bool(_parse(value)[0]) or (
+        isinstance(value, list) and len(value) >= 3 and whole_number(value[0]) is not None
+    )
 
 
 def read_mentions(value: Any, place: Place, layer: str = "") -> list[Mention]:
     """[start, end, label], or an object with such fields, as one mention for each label."""
-    start = end = label = None
-    if isinstance(value, list) and len(value) >= 3:
-        start, end, label = value[:3]
-    elif isinstance(value, dict):
-        start, end = first_of(value, _STARTS), first_of(value, _ENDS)
-        label = first_of(value, _LABELS)
-    start, end = _offset(start), _offset(end)
+    fragments, label = _parse(value)
     labels = (label or [""]) if isinstance(label, list) else ["" if label is None else label]
-    if start is None or end is None or not all(isinstance(x, str | int) for x in labels):
+    if not fragments or not all(isinstance(x, str | int) for x in labels):
+        keys = f" Its keys are {list_keys([value])}." if isinstance(value, dict) else ""
         raise place.error(
-            f"{json.dumps(value)[:80]} is not a mention. "
-            "One needs whole numbers for its start and end, and a label."
+            f"{json.dumps(value, default=str)[:80]} is not a mention. One needs whole numbers for "
+            f"its start and end, and a label.{keys} Name them with --start-field, --end-field and "
+            "--label-field."
         )
     text = first_of(value, ("text",), str) or None
-    return [Mention(((start, end),), str(x), text=text, place=place, layer=layer) for x in labels]
+    return [Mention(fragments, str(x), text=text, place=place, layer=layer) for x in labels]
 
 
-def _offset(value: Any) -> int | None:
-    if isinstance(value, str) and re.fullmatch(r"\s*-?\d{1,12}\s*", value):
-        return int(value)
-    if isinstance(value, float) and value.is_integer():
-        return int(value)
-    return value if type(value) is int else None
+def list_keys(values: Iterable[Any]) -> str:
+    keys = dict.fromkeys(key for value in values if isinstance(value, dict) for key in value)
+    return ", ".join(repr(key[:40]) for key in islice(keys, 30))
+
+
+def _parse(value: Any) -> tuple[tuple[Extent, ...], Any]:
+    """A mention's fragments, which are none if it is no mention, and its label."""
+    if isinstance(value, str) and (match := _WRITTEN_OUT.fullmatch(value)):
+        value = list(match.groups())
+    if isinstance(value, list) and len(value) >= 3:
+        if fragments := _fragments([value[:2]]):
+            return fragments, value[2]
+        return _fragments([value[1:]]) if isinstance(value[0], str) else (), value[0]
+    value = with_lower_keys(value)
+    found = first_of(value, _RANGES, (list, dict))
+    if found is None or first_of(value, _STARTS) is not None:
+        found = value
+    is_several = isinstance(found, list) and found and isinstance(found[0], list | dict)
+    return _fragments(found if is_several else [found]), first_of(value, _LABELS)
+
+
+def _fragments(ranges: list[Any]) -> tuple[Extent, ...]:
+    fragments = []
+    for each in ranges:
+        if isinstance(each, list) and len(each) == 2:
+            start, end = map(whole_number, each)
+        else:
+            start = whole_number(first_of(each, (*_STARTS, "offset")))
+            end = whole_number(first_of(each, _ENDS))
+            if end is None and start is not None:
+                length = whole_number(first_of(each, ("length",)))
+                end = None if length is None else start + length
+        if start is None or end is None:
+            return ()
+        fragments.append((start, end))
+    return tuple(sorted(fragments))
+
+
+def whole_number(value: Any) -> int | None:
+    if type(value) is int:
+        return value
+    if isinstance(value, str) and (
+        match := re.fullmatch(r"\s*(-?\d{1,12})([.,]0{1,2})?\s*", value)
+    ):
+        return int(match[1])
+    return int(value) if isinstance(value, float) and value.is_integer() else None
 
 
 def _own_id(value: Any) -> str:
+    value = with_lower_keys(value)
     for holder, keys in (value, _IDS), (first_of(value, ("meta",)), _IDS), (value, ["_input_hash"]):
         if (id := first_of(holder, keys, (str, int))) is not None:
             return str(id)

@@ -13,6 +13,15 @@ from .options import Options
 from .report import Report
 
 _INSIDE_WORD = regex.compile(r"(?<=\w)\w")
+# In these scripts, a mention may well end between two letters.
+_UNSPACED = "".join(
+    rf"\p{{scx={script}}}"
+    for script in ("Han", "Hira", "Kana", "Hang", "Thai", "Laoo", "Khmr", "Mymr", "Tibt")
+)
+_INSIDE_SPACED_WORD = regex.compile(rf"(?<=[^\W{_UNSPACED}])[^\W{_UNSPACED}]")
+_LAST_OF_WORD = regex.compile(r"\w(?!\w)")
+_IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
+ENDS = ("end-exclusive", "end-inclusive")
 _OUTSIDE, _BAD, _FAIR, _GOOD = -1, 0, 1, 2
 # A unit must read this many times more mentions better than its rival does.
 _CLEAR_LEAD = 4
@@ -34,14 +43,13 @@ class Unit(NamedTuple):
         return ",".join(filter(None, [self.base, self.line_end, "bom" * self.bom]))
 
     @classmethod
-    def parse(cls, name: str) -> "Unit":
-        words = set(name.lower().replace(" ", "").split(","))
+    def parse(cls, words: set[str]) -> "Unit":
         bases, line_ends = words & _WIDTHS.keys(), words.intersection(_LINE_ENDS)
         if len(bases) > 1 or len(line_ends) > 1 or words - bases - line_ends - {"bom"}:
             raise NestedNERError(
-                f"--offsets {name} is not known. Give one of {', '.join(_WIDTHS)}, and after a "
-                f"comma {' or '.join(_LINE_ENDS)}, or bom, if they apply. Formats that count "
-                "tokens take end-exclusive or end-inclusive."
+                f"--offsets {','.join(sorted(words))} is not known. Give one of "
+                f"{', '.join(_WIDTHS)}, and after a comma {' or '.join(_LINE_ENDS)}, bom, or "
+                f"{' or '.join(ENDS)}, if they apply."
             )
         return cls(min(bases, default="code-points"), min(line_ends, default=""), "bom" in words)
 
@@ -98,6 +106,7 @@ class Reading(NamedTuple):
     ranges: list[tuple[int, int]]
     text: str
     fit: int
+    falls_short: bool | None = None  # by one character. None if its end does not tell
 
     @property
     def fault(self) -> str:
@@ -119,13 +128,24 @@ def to_code_points(
     `graphemes` says that the file's tool has a setting to count them.
     """
     marked = [document for document in documents if document.mentions]
-    if options.offsets:
-        unit = Unit.parse(options.offsets)
-        readings = _read_as(unit, marked)
+    words = options.offset_words
+    if words - set(ENDS):
+        units = [Unit.parse(words - set(ENDS))]
     else:
-        unit, readings = _detect(marked, graphemes)
-    if readings:
-        report.units[str(unit)].append(Place(documents[0].place.file))
+        stored = any(mention.text is not None for each in marked for mention in each.mentions)
+        texts = [document.text for document in marked]
+        units = list(plausible_units(texts, graphemes=graphemes, stored=stored))
+    tried = _try_units(units, marked)
+    inclusive = ENDS[True] in words
+    if words.isdisjoint(ENDS):
+        inclusive = _ends_are_inclusive(list(tried.values()), report)
+    if inclusive:
+        for mention in (mention for document in marked for mention in document.mentions):
+            mention.fragments = tuple((start, end + 1) for start, end in mention.fragments)
+        tried = _try_units(units, marked)
+    unit = units[0] if words - set(ENDS) else _choose_unit(tried)
+    if readings := tried[unit]:
+        report.units[str(unit) + f",{ENDS[True]}" * inclusive].append(Place(marked[0].place.file))
     for reading in readings:
         mention = reading.mention
         mention.dropped = mention.dropped or reading.fault
@@ -134,19 +154,59 @@ def to_code_points(
     return documents
 
 
-def _detect(documents: list[Document], graphemes: bool) -> tuple[Unit, list[Reading]]:
-    stored = [mention.text is not None for document in documents for mention in document.mentions]
-    texts = [document.text for document in documents]
-    readings = {}
-    for unit in plausible_units(texts, graphemes=graphemes, stored=any(stored)):
-        readings[unit] = _read_as(unit, documents)
-        if all(stored) and all(reading.fit == _GOOD for reading in readings[unit]):
-            return unit, readings[unit]
-    best = max(readings, key=lambda unit: sum(reading.fit for reading in readings[unit]))
-    _check_fit(readings[best])
-    for rival in readings:
-        _check_lead(best, rival, list(zip(readings[best], readings[rival], strict=True)))
-    return best, readings[best]
+def join_documents(parts: list[Document], *, sentences: bool = False) -> Document:
+    """One document of several, with a space between them. They are in code points."""
+    mentions, starts, offset = [], [], 0
+    for part in parts:
+        starts.append(offset)
+        for mention in part.mentions:
+            mention.fragments = tuple((a + offset, b + offset) for a, b in mention.fragments)
+            mentions.append(mention)
+        offset += len(part.text) + 1
+    joined = Document(parts[0].id, " ".join(part.text for part in parts), mentions, parts[0].place)
+    joined.sentence_starts = starts if sentences else None
+    return joined
+
+
+def cuts_a_word(text: str, mention: Mention) -> bool:
+    """In a script that puts spaces between its words."""
+    return any(_INSIDE_SPACED_WORD.match(text, edge) for edge in mention.extent)
+
+
+def _try_units(units: list[Unit], documents: list[Document]) -> dict[Unit, list[Reading]]:
+    """A unit that gives every stored string has no rival."""
+    tried = {}
+    for unit in units:
+        tried[unit] = _read_as(unit, documents)
+        if all(each.fit == _GOOD and each.mention.text is not None for each in tried[unit]):
+            return {unit: tried[unit]}
+    return tried
+
+
+def _ends_are_inclusive(tried: list[list[Reading]], report: Report) -> bool:
+    """They are if, in some unit, most mentions lack just their last character."""
+    readings = max(tried, key=lambda each: sum(r.falls_short is not None for r in each))
+    short = [each for each in readings if each.falls_short]
+    if len(short) <= _CLEAR_LEAD * sum(each.falls_short is False for each in readings):
+        return False
+    # A word may have an ending that its mention leaves out, so one such case is no proof.
+    proof = sum(
+        2 if each.mention.text is not None else not _IS_UNSPACED.search(each.text) for each in short
+    )
+    if proof >= 2 and len(short) * 2 > len(readings):
+        return True
+    if len(short) > 2:
+        warning = f"many mentions end one character before their word (see --offsets {ENDS[True]})"
+        report.warnings[warning] += [each.mention.place for each in short]
+    return False
+
+
+def _choose_unit(tried: dict[Unit, list[Reading]]) -> Unit:
+    best = max(tried, key=lambda unit: sum(reading.fit for reading in tried[unit]))
+    _check_fit(tried[best])
+    for rival in tried:
+        _check_lead(best, rival, list(zip(tried[best], tried[rival], strict=True)))
+    return best
 
 
 def _check_fit(readings: list[Reading]) -> None:
@@ -198,8 +258,23 @@ def _read_as(unit: Unit, documents: list[Document]) -> list[Reading]:
                 fit = _fit_to_words(found, document.text, ranges)
             else:
                 fit = _fit_to_string(found, mention.text)
-            readings.append(Reading(mention, ranges, found, fit))
+            short = fit != _GOOD and _falls_short(mention, found, document.text, ranges)
+            readings.append(Reading(mention, ranges, found, fit, short))
     return readings
+
+
+def _falls_short(
+    mention: Mention, found: str, text: str, ranges: list[tuple[int, int]]
+) -> bool | None:
+    start, end = ranges[0][0], ranges[-1][1]
+    if mention.text is not None:
+        following = text[end : end + 1].strip()
+        return True if following and found + following == mention.text else None
+    if text[start : start + 1].isspace() or _INSIDE_SPACED_WORD.match(text, start):
+        return None  # it is shifted, not short
+    if _LAST_OF_WORD.match(text, end):
+        return True
+    return None if _INSIDE_WORD.match(text, end) else False
 
 
 def _fit_to_words(found: str, text: str, ranges: list[tuple[int, int]]) -> int:

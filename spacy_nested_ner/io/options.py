@@ -13,11 +13,21 @@ class Options:
     format: str | None = None
     encoding: str | None = None
     offsets: str | None = None
-    discontinuous: Literal["drop", "join", "cover", "split"] = "drop"
+    discontinuous: Literal["drop", "join", "cover", "split"] = "join"
     duplicates: Literal["drop", "keep"] = "drop"
     rejected: Literal["drop", "keep"] = "drop"
     annotator: str | None = None
     layer: str | None = None
+    empty: Literal["warn", "keep", "drop"] = "warn"
+    elements: str | None = None
+    tag_names: str | None = None
+    texts: str | None = None
+    text_field: str | None = None
+    id_field: str | None = None
+    mentions_field: str | None = None
+    start_field: str | None = None
+    end_field: str | None = None
+    label_field: str | None = None
 
     def __post_init__(self) -> None:
         for name, kind in get_type_hints(Options).items():
@@ -26,6 +36,10 @@ class Options:
                     f"--{name} is one of {', '.join(get_args(kind))}, not {value!r}."
                 )
         _check_encoding(self.encoding)
+
+    @property
+    def offset_words(self) -> set[str]:
+        return split_list((self.offsets or "").lower().replace(" ", ""))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +55,10 @@ class TextOptions:
 
     def __post_init__(self) -> None:
         _check_encoding(self.encoding)
+
+
+def split_list(flag: str | None) -> set[str]:
+    return {piece.strip() for piece in (flag or "").split(",")} - {""}
 
 
 def _check_encoding(encoding: str | None) -> None:

@@ -39,10 +39,12 @@ class Report:
     skipped_records: Tally = field(default_factory=Tally)
     units: Tally = field(default_factory=Tally)  # what the files' offsets count
     notes: Tally = field(default_factory=Tally)
+    warnings: Tally = field(default_factory=Tally)  # signs that a file was misread
 
     @property
     def is_lossless(self) -> bool:
-        return self.kept == self.read and not (self.skipped_records or self.skipped_files)
+        doubts = self.skipped_records or self.skipped_files or self.warnings
+        return self.kept == self.read and not doubts
 
     def note_split(self, mention: Mention) -> None:
         self.notes["mentions kept exact by splitting a token"].append(mention.place)
@@ -61,6 +63,7 @@ class Report:
         lines += self.adjusted.lines("  adjusted, ", verbose)
         lines += self.dropped.lines("  dropped, ", verbose)
         lines += self.notes.lines("Note, ", verbose)
+        lines += self.warnings.lines("Warning, ", verbose)
         return "\n".join(lines)
 
 

@@ -42,7 +42,7 @@ _DAMAGE = (
 )
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Source:
     name: str  # for messages
     path: PurePosixPath  # inside the input folder or archive, without .gz and the like
@@ -51,9 +51,12 @@ class Source:
     size: int = 0  # on disk or in its archive
     encoding: str | None = None  # the user's choice
     companion: "Source | None" = None  # the text of a brat .ann file
+    beside: Callable[[], list["Source"]] = list  # the files around it, for formats that need some
     # What reading finds out.
     guessed_encoding: str = "utf-8"
     dialect: str = ""  # the tool that wrote it, where a format has several
+    advice: str = ""  # what to try if it yields no mentions
+    is_used: bool = False  # as the texts or the tag names of another file
     _opened: Any = None
 
     @property
@@ -95,7 +98,10 @@ class Source:
                 if not chunks[-1]:
                     return b"".join(chunks)
                 size += len(chunks[-1])
-        raise self.at().error(
+        raise self.too_large()
+
+    def too_large(self) -> InputError:
+        return self.at().error(
             f"larger than the limit of {limits.FILE_BYTES >> 20} MB for one file. "
             "Split it into several files in one folder."
         )

@@ -1,7 +1,8 @@
 """Tables in any file format: a row for each text on the way in, and for each mention out."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 from ..data.document import Document, InputError, Place
@@ -20,6 +21,9 @@ MENTION_COLUMNS = {
     "depth": "int64",
     "parent": "int64",  # counts the document's rows from 0
 }
+
+Row = tuple[Place, dict[str, Any]]  # its cells by heading
+FindHeader = Callable[[Sequence[Sequence[str]]], int | None]
 
 
 def filled(row: Sequence[str]) -> int:
@@ -65,9 +69,17 @@ class Columns:
             return place.error(f"its {self.header[self.text]!r} is {text!r:.40}, not a string.")
         return Document(default_id if given_id in (None, "") else str(given_id), text, place=place)
 
-    def holds_data(self, row: Sequence[str]) -> bool:
-        """Tables that were joined end to end repeat their header."""
-        return any(map(str.strip, row)) and (row != self.header or len(row) == 1)
+
+def holds_data(row: Sequence[str], header: Sequence[str]) -> bool:
+    """Tables that were joined end to end repeat their header."""
+    return any(map(str.strip, row)) and (row != header or len(row) == 1)
+
+
+def as_row(header: Sequence[str], cells: Sequence[str], place: Place) -> Row:
+    names = [name.strip() for name in header]
+    if repeated := [name for name, count in Counter(names).items() if count > 1 and name]:
+        raise place.error(f"the table has several columns named {repeated[0]!r}. Rename one.")
+    return place, dict(zip(names, chain(cells, repeat("")), strict=False))
 
 
 def _named(name: str, header: Sequence[str]) -> list[int]:

@@ -2,17 +2,19 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 
 from ..data.document import Document, Mention, Place
+from .offsets import ENDS
 from .options import Options
 from .report import Report
 
-ENDS = ("end-exclusive", "end-inclusive")
+NO_LABEL = "ENTITY"  # for formats that mark mentions and give them no label
 _TAG = re.compile(r"([BIMELSU])[-_](\S.*)", re.IGNORECASE)
 _STACK = re.compile(r"[|+](?=[BIMELSU][-_]|O(?:$|[|+]))", re.IGNORECASE)
 _OUTSIDE = ("O", "o", "0", "_", "-", "")
+_MOSTLY_BARE = 0.6
 _NO_BEGINNING = "began with an I- tag"
 
 Tag = tuple[str, str]  # prefix and label, both as written
@@ -49,6 +51,11 @@ def document_from_tokens(
     return Document(id, text, mentions, place, tokens, tags, sentence_starts)
 
 
+def has_space(value: object) -> bool:
+    """What a field such as space_after says of its token."""
+    return str(value).lower() not in ("", "0", "0.0", "false", "no", "n", "none")
+
+
 def make_half_open(
     sentences: Sequence[tuple[Sequence[str], list[Mention]]],
     inclusive: bool,
@@ -59,8 +66,8 @@ def make_half_open(
     pairs = [(w, m) for w, mentions in sentences for m in mentions if not m.dropped]
     if not pairs:
         return
-    if options.offsets in ENDS:
-        inclusive = options.offsets == "end-inclusive"
+    if options.offset_words.intersection(ENDS):
+        inclusive = "end-inclusive" in options.offset_words
     else:
         inclusive = _detect(pairs, inclusive)
     report.units[f"tokens, {ENDS[inclusive]}"].append(Place(pairs[0][1].place.file))
@@ -104,6 +111,25 @@ def parse_cell(cell: str) -> tuple[Tag | None, ...] | None:
             return None
         tags.append((match[1], match[2]) if match else None)
     return tuple(tags)
+
+
+def find_completion(cells: Iterable[str]) -> Callable[[str], str] | None:
+    """If one file's tags lack their prefix ("LOC") or their label ("B"), what makes them whole."""
+    counts = Counter(cell for cell in cells if cell not in _OUTSIDE)
+    whole = {cell for cell in counts if parse_cell(cell) is not None}
+    bare = counts.keys() - whole
+    prefixes = {cell[0].upper() for cell in whole}
+    if prefixes & set("BI"):  # a few cells without a prefix are damage
+        if sum(counts[cell] for cell in bare) <= _MOSTLY_BARE * counts.total():
+            return None
+    elif not bare and (not whole or prefixes & set("SU")):  # but "E-MAIL" alone ends nothing
+        return None
+    if not all(re.match(r"(?![BI][-_]$)[^\W\d]", cell) for cell in counts):
+        return None
+    letters = {cell.upper() for cell in counts}
+    if letters <= set("BIMELSU") and letters & set("BI"):
+        return lambda cell: f"{cell}-{NO_LABEL}" if cell.upper() in set("BIMELSU") else cell
+    return lambda cell: cell if cell in _OUTSIDE else f"I-{cell}"
 
 
 class TagDecoder:

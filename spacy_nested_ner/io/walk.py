@@ -111,6 +111,14 @@ def list_sources(path: Path) -> list[Source]:
     return pair or [source]
 
 
+def files_around(file: Path) -> list[Source]:
+    """Those in its folder and one level below, which is where a single file's companions lie."""
+    found = [*file.parent.glob("*"), *file.parent.glob("*/*")]
+    inside = (each.relative_to(file.parent) for each in found if os.path.isfile(each))
+    shown = (path for path in inside if not any(map(_HIDDEN.fullmatch, path.parts)))
+    return _ordered(_on_disk(file.parent / path, path.as_posix()) for path in shown)
+
+
 def unpack(archives: list[Source], *, keep_names: bool = True) -> list[Source]:
     """Their files in memory, each archive standing as a folder."""
     sources, total, count = [], 0, 0

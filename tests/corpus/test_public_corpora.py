@@ -8,7 +8,8 @@ import pytest
 
 def test_exports(shared, read):
     for name, expected in json.loads((shared / "exports/expected.json").read_text("utf-8")).items():
-        records = read(shared / "exports" / name).records
+        # The expected mentions leave out all that are in fragments, even over a line end.
+        records = read(shared / "exports" / name, discontinuous="drop").records
         found = [
             (number, mention.start, mention.label, record.text[mention.start : mention.end])
             for number, record in enumerate(records)

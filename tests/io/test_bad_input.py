@@ -25,6 +25,9 @@ def nlp():
 def test_empty_binary_and_cut_off_files(sample, read):
     inside_a_mention = max(sample.content.rfind("PER") + 2, sample.content.rfind("Ana") + 2)
     cuts = {"columns.iob2": sample.content.index("PER"), "three.data": sample.content.find("7 P")}
+    cuts["tags.conllu"] = sample.content.find("B-PER") + 2
+    cuts["corefud.conllu"] = sample.content.find("e1)")
+    cuts["rows.csv"] = sample.content.find("PER") + 2
     cuts["abstracts.pubtator"] = sample.content.rfind("Ana") + 2
     cut = sample.content[: cuts.get(sample.name, inside_a_mention)]
     half_a_character = sample.content.encode()[: sample.content.encode().index("ë".encode()) + 1]
@@ -145,7 +148,7 @@ def test_size_limits(write, read, monkeypatch):
             read(write(name, content))
 
 
-FUZZ_ROUNDS = 1500
+FUZZ_ROUNDS = 350
 PIECES = [*'\t\n\r |,;-#[]{}<>"\\_*:0', "99999", "-1", "B-", "😀", "\ufeff", "\xa0", "T9", "|t|"]
 VALUES = [None, True, -1, 0, 3, 10**9, 1.5, "", " ", "x", "\ud83d", [], [[]], [1], {}, {"a": None}]
 

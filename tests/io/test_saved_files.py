@@ -8,6 +8,8 @@ import zipfile
 import pytest
 
 from spacy_nested_ner.errors import NestedNERError
+from spacy_nested_ner.io.formats import ANNOTATION_FORMATS
+from spacy_nested_ner.io.walk import single_file
 
 SAVINGS = {
     "clean": str.encode,
@@ -29,6 +31,16 @@ def test_savings(sample, read):
         assert [record.text for record in result.records] == [sample.text], name
         assert result.mentions == sample.mentions, name
         assert result.report.kept == 3, name
+
+
+def test_one_detector_alone_takes_each_sample(sample):
+    source = single_file(sample.save())
+    claims = [
+        name
+        for name, each in ANNOTATION_FORMATS.items()
+        if (each.matches(source) if each.matches else source.suffix in each.suffixes)
+    ]
+    assert claims == [sample.format]
 
 
 def test_names_and_strays(sample, write, read):

@@ -37,12 +37,13 @@ def test_brat_lines(write, read):
     assert read(path, duplicates="keep").mentions.count(("pain", "sign")) == 2
 
 
-def test_brat_mention_over_a_line_end_can_be_joined(write, read):
+def test_brat_mention_over_a_line_end_is_joined(write, read):
     write("a.txt", "the Bank of\nGhana")
     path = write("a.ann", "T1\tORG 4 11;12 17\tBank of Ghana\nT2\tGPE 12 17\tGhana\n")
-    assert read(path).mentions == [GHANA]
-    assert "--discontinuous join keeps these): 1" in read(path).report.describe()
-    result = read(path, discontinuous="join")
+    dropped = read(path, discontinuous="drop")
+    assert dropped.mentions == [GHANA]
+    assert "--discontinuous join keeps these): 1" in dropped.report.describe()
+    result = read(path)
     assert result.mentions == [("Bank of\nGhana", "ORG"), GHANA]
     assert "2 read = 1 kept + 1 adjusted + 0 dropped" in result.report.describe()
 

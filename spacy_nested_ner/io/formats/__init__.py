@@ -1,50 +1,91 @@
 """One file for each format, with its detection, its readers and its writer."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ...errors import NestedNERError
 from ..format import Format
+from ..options import Options
 from ..source import Source
+from ..xml_tree import looks_like_xml
 from . import (
+    bioc,
     brat,
     columns,
+    conllu,
     delimited,
     docbin,
     genia,
+    inline_xml,
     json_file,
+    label_studio_csv,
+    mention_table,
     parquet,
     plain_text,
+    pubannotation,
     pubtator,
     three_lines,
+    uima,
     webanno,
     workbook,
 )
 
+
+def _unless(general: Format, *special: Format) -> Format:
+    """A format that leaves a file to those that are special cases of its syntax."""
+
+    def matches(source: Source) -> bool:
+        claims = (bool(each.matches and each.matches(source)) for each in (general, *special))
+        return next(claims) and not any(claims)
+
+    return replace(general, matches=matches)
+
+
+_JSON, _JSON_LINES = json_file.FORMATS
+_TABLE, _STUDIO, _XML = mention_table.FORMAT, label_studio_csv.FORMAT, inline_xml.FORMAT
 # Where a folder has one document's annotations in several formats, the earliest here is read.
 FORMATS = (
     brat.FORMAT,
     webanno.FORMAT,
     genia.FORMAT,
     pubtator.FORMAT,
-    *json_file.FORMATS,
+    _unless(_JSON, bioc.FORMAT, uima.FORMAT, pubannotation.FORMAT, _TABLE),
     three_lines.FORMAT,
-    columns.FORMAT,
+    _unless(columns.FORMAT, webanno.FORMAT, pubtator.FORMAT, conllu.FORMAT, _TABLE, _STUDIO),
+    docbin.FORMAT,
+    bioc.FORMAT,
+    uima.FORMAT,
+    pubannotation.FORMAT,
+    conllu.FORMAT,
+    _unless(_XML, genia.FORMAT, bioc.FORMAT, uima.FORMAT, columns.FORMAT),
+    _unless(_STUDIO, _TABLE),
     *plain_text.FORMATS,
+    _JSON_LINES,
     *delimited.FORMATS,
     workbook.FORMAT,
-    parquet.FORMAT,
-    docbin.FORMAT,
+    _unless(parquet.FORMAT, _TABLE),
+    _TABLE,
 )
 ANNOTATION_FORMATS = {each.name: each for each in FORMATS if each.read}
 TEXT_FORMATS = {each.name: each for each in FORMATS if each.stream}
 WRITERS = {each.name: each.writer for each in FORMATS if each.writer}
 
 
-def detect(source: Source) -> Format | None:
-    """The format of a file's annotations."""
-    formats = ANNOTATION_FORMATS.values()
-    by_suffix = next((f for f in formats if not f.matches and source.suffix in f.suffixes), None)
-    return by_suffix or next((f for f in formats if f.matches and f.matches(source)), None)
+def detect(source: Source, options: Options) -> Format | None:
+    """The format of a file's annotations. Flags that only one format takes speak for it."""
+    formats = list(ANNOTATION_FORMATS.values())
+    if by_suffix := next(
+        (f for f in formats if not f.matches and source.suffix in f.suffixes), None
+    ):
+        return by_suffix
+    if source.suffix in mention_table.TABLES:
+        if mention_table.matches(source, options):
+            return _TABLE
+        if source.suffix in (".parquet", ".xlsx"):  # which are not text
+            return ANNOTATION_FORMATS.get(source.suffix[1:])
+    elif options.elements and looks_like_xml(source):
+        return ANNOTATION_FORMATS[_XML.name]
+    return next((f for f in formats if f.matches and f.matches(source)), None)
 
 
 def choose_writer(output: Path, name: str | None) -> str:

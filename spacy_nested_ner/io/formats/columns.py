@@ -2,31 +2,42 @@
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from itertools import groupby, islice, pairwise
+from operator import itemgetter
 from typing import NamedTuple
 
 from ...data.document import Document, Mention, Place
 from ..format import Format
-from ..options import Options
+from ..options import Options, split_list
 from ..report import Report
 from ..source import CUT_IN_LINE, Source
-from ..tokens import TagDecoder, document_from_tokens, parse_cell
+from ..tokens import TagDecoder, document_from_tokens, find_completion, has_space, parse_cell
 
 _NEW_DOCUMENT = re.compile(
-    r"-DOCSTART-([\s,;].*)?|#+ ?(?:newdoc(?: id)?|doc_id|document_id|MEDLINE)\b ?[=:]? ?(?P<id>.*)",
+    r"-DOCSTART-([\s,;].*)?"
+    r"|#+ ?(?:\w+:)?(?:newdoc(?: id)?|doc_id|document_id|MEDLINE)\b ?[=:]? ?(?P<id>.*)",
     re.IGNORECASE,
 )
 _SAMPLE_ROWS = 5000
 _ENOUGH_ROWS = 8  # to tell a column of numbers from a sentence that happens to have some
+_ENOUGH_SPANS = 5  # to tell two label sets from some spans that have two labels
 _MAX_COLUMNS = 200
 _CHUNKS = {"NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP"}
 _CHUNKS |= {"NC", "PC", "VC"}
 _NOTHING = {"_", "-", "", "0"}
 _BLANKS = re.compile(r"[ \t]+")
+_LABEL_STUDIO = re.compile(r"[ \t]-X-[ \t]_[ \t]")  # what it writes between a token and its tag
+_QUOTED = re.compile(r'"(?:[^"]|"")+"')
+_LABEL_WORD = re.compile(r"[^\W\d_][\w'&/()-]*|\d{1,2}|[&/]")
+_TAG_HEADING = re.compile(r"(.*[\W_])?(tags?|labels?|ner?|entity|type|class|bio|iob)\b.*", re.I)
+_ALTERNATIVE = re.compile(r"FINE|METO", re.IGNORECASE)  # as HIPE heads its other label sets
+_NO_TAGS = re.compile(r"NEL\b.*|MISC", re.IGNORECASE)
+_SPACE_HEADING = re.compile(r"space[ _-]?after|trailing[ _-]?(white)?space|spaces?|ws", re.I)
+_NO_SPACE = re.compile(r"(^|\|)(NoSpaceAfter|SpaceAfter=No)($|\|)")
 
 Splitter = Callable[[str], list[str]]
 
@@ -41,6 +52,9 @@ class Layout:
     pos: int | None
     sentence: int | None  # a column that numbers the sentences
     indexed: bool  # the first column numbers the tokens
+    blank: list[int]  # those of `tags` that have nothing in the sample
+    header: list[str] = field(default_factory=list)
+    note: str = ""  # what was guessed
 
     def cells(self, line: str) -> list[str]:
         cells = self.split(line)
@@ -81,18 +95,24 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     sentences = [sentence for sentence in _sentences(source, layout, report) if sentence.rows]
     _check_whole(source, sentences)
     decoder = TagDecoder()
-    if any(sentence.document for sentence in sentences):
+    # Label Studio starts one document for all its tasks, and parts them by empty lines.
+    if any(each.document for each in sentences) and not _is_label_studio(source):
         groups = [list(group) for _, group in groupby(sentences, lambda s: s.document)]
     else:
         groups = [[sentence] for sentence in sentences]
     documents = []
+    by_column: dict[int, list[tuple[int, Mention]]] = defaultdict(list)
     for number, group in enumerate(groups, 1):
         rows: list[list[str]] = []
         mentions: list[Mention] = []
         starts = []
         for sentence in group:
             starts.append(len(rows))
-            mentions += _mentions(sentence, len(rows), layout, decoder, options)
+            for column in layout.tag_columns(max(map(len, sentence.rows))):
+                cells = [row[column] if column < len(row) else "O" for row in sentence.rows]
+                found = decoder.decode(cells, sentence.places, len(rows))
+                by_column[column] += [(number, mention) for mention in found]
+                mentions += found
             rows += sentence.rows
         id = group[0].document[1] if group[0].document else ""
         documents.append(
@@ -101,24 +121,69 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
                 [row[layout.token] for row in rows],
                 mentions,
                 group[0].places[0],
+                spaces=_spaces(rows, layout),
                 tags=None if layout.pos is None else [row[layout.pos] for row in rows],
                 sentence_starts=starts,
             )
         )
     decoder.finish()
+    _choose_columns(by_column, layout, options)
+    if layout.note:
+        report.notes[layout.note].append(source.at())
+    source.advice = "Check that a column has tags other than O, or choose one with --layer"
     return documents
 
 
-def _mentions(
-    sentence: Sentence, offset: int, layout: Layout, decoder: TagDecoder, options: Options
-) -> Iterator[Mention]:
-    width = max(map(len, sentence.rows))
-    for column in layout.tag_columns(width):
-        cells = [row[column] if column < len(row) else "O" for row in sentence.rows]
-        for mention in decoder.decode(cells, sentence.places, offset):
-            # Columns are levels of one annotation, so all are read unless one is asked for.
-            mention.layer = str(column + 1) if options.layer else ""
-            yield mention
+def _spaces(rows: list[list[str]], layout: Layout) -> list[bool] | None:
+    """Whether a space follows each token, if a column says so."""
+    column = next((i for i, name in enumerate(layout.header) if _SPACE_HEADING.fullmatch(name)), 0)
+    if column:
+        spaces = [column < len(row) and has_space(row[column]) for row in rows]
+    elif layout.widest > len(layout.tags) + 1:
+        spaces = [not any(map(_NO_SPACE.search, row[layout.token + 1 :])) for row in rows]
+    else:
+        return None
+    return [*spaces[:-1], False]
+
+
+def _choose_columns(
+    by_column: dict[int, list[tuple[int, Mention]]], layout: Layout, options: Options
+) -> None:
+    """Columns are levels of one annotation, so all are read unless they are alternatives."""
+    filled = sorted(column for column, found in by_column.items() if found)
+    asked = split_list(options.layer)
+    for column in filled:
+        name = "".join(layout.header[column : column + 1])
+        layer = options.layer if {str(column + 1), name} & asked else str(column + 1)
+        is_rival = (
+            not asked
+            and column != filled[0]
+            and (
+                (_ALTERNATIVE.search(name) and column != layout.tags[0])
+                or _label_the_same_spans(by_column[filled[0]], by_column[column])
+            )
+        )
+        for _, mention in by_column[column]:
+            mention.layer = (layer or "") if asked else ""
+            if is_rival:
+                mention.dropped = (
+                    f"in column {column + 1}, another label set than that of column "
+                    f"{filled[0] + 1} (see --layer)"
+                )
+
+
+def _label_the_same_spans(*columns: list[tuple[int, Mention]]) -> bool:
+    """As coarse and fine labels do, or gold and predicted ones. Levels of nesting seldom meet."""
+    first, second = ({(n, m.extent): m.label.lower() for n, m in each} for each in columns)
+    shared = first.keys() & second.keys()
+    refines = all(first[key] in second[key] or second[key] in first[key] for key in shared)
+    is_most = len(shared) >= 0.8 * max(len(first), len(second))
+    return is_most and (len(shared) >= _ENOUGH_SPANS or refines)
+
+
+def _is_label_studio(source: Source) -> bool:
+    lines = [line for _, line in islice(source.lines(), 20) if line.strip()]
+    return _mostly([bool(_LABEL_STUDIO.search(line)) for line in lines[1:]])
 
 
 def _sentences(source: Source, layout: Layout, report: Report) -> Iterator[Sentence]:
@@ -128,6 +193,8 @@ def _sentences(source: Source, layout: Layout, report: Report) -> Iterator[Sente
     for number, line in source.lines():
         cells = layout.cells(line) if line.strip() else []
         marker = _NEW_DOCUMENT.fullmatch(line.strip()) if line.startswith(("#", "-")) else None
+        if marker and re.fullmatch(r"#\w+", cells[0]) and layout.fits(cells):
+            marker = None  # a hashtag
         if marker or not any(cells):
             yield sentence
             document = (number, (marker["id"] or "").strip()) if marker else sentence.document
@@ -144,6 +211,9 @@ def _sentences(source: Source, layout: Layout, report: Report) -> Iterator[Sente
         elif header is None and _is_heading(cells, layout):
             report.notes["lines above the first token were left out"].append(source.at(number))
             header = cells if len(cells) >= layout.width else None
+            layout.header = header or []
+            others = {i for i, name in enumerate(layout.header) if _NO_TAGS.fullmatch(name)}
+            layout.tags = [i for i in layout.tags if i not in others.intersection(layout.blank)]
         else:
             raise source.at(number).error(
                 f"{line[:60]!r} should have a token in column {layout.token + 1} and tags such as "
@@ -183,7 +253,85 @@ def find_layout(source: Source) -> Layout | None:
     # Tabs allow a token with a space, and blanks allow a mix of tabs and spaces.
     if len({len(_split_at_blanks(line)) for line in sample}) == 1:
         splitters.insert(0, _split_at_blanks)
-    return next(filter(None, (_layout(sample, split) for split in splitters)), None)
+    if _is_label_studio(source):
+        splitters.insert(0, _split_as_label_studio)
+    elif _is_quoted(sample):
+        splitters.insert(0, sheets[0])
+    elif _has_spaced_labels(sample):
+        splitters.insert(0, _split_keeping_labels)
+    for split in splitters:
+        completed = _completing(sample, split)
+        if layout := _layout(sample, completed or split):
+            if completed:
+                layout.note = "tags with no prefix or no label were completed"
+            elif split is _split_keeping_labels:
+                layout.note = "words after a tag were read as part of its label"
+            return layout
+    return None
+
+
+def _is_quoted(lines: list[str]) -> bool:
+    """Whether a spreadsheet saved these tabs. Elsewhere a quotation mark is part of its token."""
+    cells = [cell for line in lines if '"' in line for cell in line.split("\t") if '"' in cell]
+    needs_quoting = any(re.search('[",;]', cell[1:-1]) for cell in cells)
+    return needs_quoting and all(map(_QUOTED.fullmatch, cells))
+
+
+def _has_spaced_labels(lines: list[str]) -> bool:
+    """Whether only rows of mentions go on after their tag, as in "Dock B-Street Name"."""
+    if any("\t" in line for line in lines):
+        return False
+    rows = list(map(_split_keeping_labels, lines))
+    has_spaces = any(" " in row[-1] for row in rows)
+    unfinished = sum(parse_cell(row[-1]) is None for row in rows[1:])
+    return has_spaces and not unfinished and any(row[-1] == "O" for row in rows)
+
+
+def _split_keeping_labels(line: str) -> list[str]:
+    cells = _split_at_blanks(line)
+    end = len(cells)
+    while end > 2 and parse_cell(cells[end - 1]) is None and _LABEL_WORD.fullmatch(cells[end - 1]):
+        end -= 1
+    is_tagged = end > 1 and any(parse_cell(cells[end - 1]) or ())
+    return [*cells[: end - 1], " ".join(cells[end - 1 :])] if is_tagged else cells
+
+
+def _split_as_label_studio(line: str) -> list[str]:
+    token, *tag = _LABEL_STUDIO.split(line.strip(" \t"), 1)
+    return [token, "_", "_", *tag] if tag else _split_at_blanks(line)
+
+
+def _completing(lines: list[str], split: Splitter) -> Splitter | None:
+    """A splitter that makes tags such as "LOC" or "B" whole, if the file has only such tags."""
+    rows = list(map(split, lines))
+    width = max(Counter(map(len, rows)).items(), key=itemgetter(1), default=(0, 0))[0]
+    rows = [row for row in rows if len(row) == width and any(row)]
+    found = {}
+    for index in range(1, min(width, _MAX_COLUMNS)):
+        cells = [row[index] for row in rows]
+        heading = None
+        if cells and cells[0] not in cells[1:] and _TAG_HEADING.fullmatch(cells[0]):
+            heading = cells.pop(0)
+        complete = find_completion(cells)
+        if complete and (cells.count("O") + cells.count("o")) * 4 >= len(cells):
+            found[index] = complete, set(cells), heading
+        elif (
+            not complete
+            and any(any(parse_cell(cell) or ()) for cell in set(cells))
+            and _holds_tags(cells)
+        ):
+            return None
+
+    def completed(line: str) -> list[str]:
+        cells = split(line)
+        # Comments and titles have words where a tag would be.
+        is_row = len(cells) == width and not line.startswith("#")
+        for index, (complete, known, heading) in found.items():
+            if index < len(cells) and cells[index] != heading and (is_row or cells[index] in known):
+                cells[index] = complete(cells[index])
+        return cells
+
+    return completed if found else None
 
 
 def _split_at_tabs(line: str) -> list[str]:
@@ -199,7 +347,10 @@ def _split_at_blanks(line: str) -> list[str]:
 
 def _split_as_spreadsheet(delimiter: str, line: str) -> list[str]:
     try:
-        return [cell.strip(" ") for cell in next(csv.reader([line], delimiter=delimiter))]
+        return [
+            cell.strip(" ")
+            for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        ]
     except csv.Error:
         return [line]
 
@@ -211,6 +362,8 @@ def _layout(lines: list[str], split: Splitter) -> Layout | None:
     width = Counter(map(len, rows)).most_common(1)[0][0]
     widest = min(max(map(len, rows)), _MAX_COLUMNS)
     columns = [[row[index] for row in rows if index < len(row)] for index in range(widest)]
+    if len(rows) > 1 and _mostly([len(cell) > 1 and cell[-1] in ",;" for cell in columns[0]]):
+        return None  # typed as "1, She, O", so the blanks are not what parts the cells
     tagged = [index for index in range(1, widest) if _holds_tags(columns[index])]
     if not tagged or _is_prose(rows, tagged[0]):
         return None
@@ -220,16 +373,17 @@ def _layout(lines: list[str], split: Splitter) -> Layout | None:
         return None
     token = before[-1] if token is None else token
     tags = [index for index in tagged if not _holds_chunks(columns[index])] or tagged
-    tags += [i for i in range(tags[0], widest) if set(columns[i]) <= _NOTHING - {"0"}]
+    blank = [i for i in range(tags[0], widest) if set(columns[i]) <= _NOTHING - {"0"}]
     return Layout(
         split,
         width,
         widest,
         token,
-        sorted(tags),
+        sorted(tags + blank),
         pos=token + 1 if token + 1 in before and _holds_pos(columns[token + 1]) else None,
         sentence=next((i for i in range(token) if _repeats(columns[i])), None),
         indexed=token > 0 and _mostly(list(map(str.isdigit, columns[0]))) and all(columns[0]),
+        blank=blank,
     )
 
 

@@ -5,10 +5,11 @@ import io
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ...data.document import Document, InputError
 from ..format import Format, Stream, Writer, join_bytes
@@ -20,19 +21,52 @@ from ..tables import (
     MENTION_COLUMNS,
     TITLE_NOTE,
     Columns,
+    FindHeader,
+    Row,
+    as_row,
     filled,
     find_header,
+    holds_data,
     mention_rows,
 )
 
-_DECLARED = re.compile(r'"?sep=(.)"?[\s,;]*', re.IGNORECASE)  # a first line that Excel obeys
+_DECLARED = re.compile(r'"?sep=([^"\r])"?[\s,;]*', re.IGNORECASE)  # a first line that Excel obeys
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 
 
 def stream(source: Source, options: TextOptions, report: Report, **usual: Any) -> Stream:
     """`usual` is the csv dialect that the format's name suggests."""
+    with _open(source, partial(find_header, options=options), report, usual) as (header, rows):
+        columns = Columns(header, options, source.at())
+        for row in rows:
+            if isinstance(row, InputError):
+                yield row
+            elif holds_data(row[1], header):
+                yield columns.document(row[1], source.at(row[0]), f"{source.path}:{row[0]}")
+
+
+def read_rows(source: Source, find: FindHeader, report: Report) -> Iterator[Row]:
+    """For annotations, where a bad row stops all. There are none if `find` finds no header."""
+    usual = {"delimiter": "\t" if source.suffix == ".tsv" else ","}
+    with _open(source, find, report, usual, io.StringIO(source.text, newline="")) as (header, rows):
+        for row in rows if find([header]) == 0 else ():
+            if isinstance(row, InputError):
+                raise row
+            if holds_data(row[1], header):
+                yield as_row(header, row[1], source.at(row[0]))
+
+
+@contextmanager
+def _open(
+    source: Source,
+    find: FindHeader,
+    report: Report,
+    usual: dict[str, Any],
+    opened: IO[str] | None = None,
+) -> Iterator[tuple[list[str], Iterator[tuple[int, list[str]] | InputError]]]:
+    """The header, and the rows below it."""
     csv.field_size_limit(2**31 - 1)
-    with source.open_text(cr_ends_line=True) as file:
+    with opened or source.open_text(cr_ends_line=True) as file:
         head = [line.removeprefix("\ufeff") for line in islice(file, 1)]
         head += islice(file, HEAD_ROWS)
         if not any(map(str.strip, head)):
@@ -40,25 +74,20 @@ def stream(source: Source, options: TextOptions, report: Report, **usual: Any) -
         delimiters = usual["delimiter"] + ",\t;|"
         if declared := _DECLARED.fullmatch(head[0]):
             delimiters, head[0] = declared[1], "\n"
-        tried = [_try_header(head, usual | {"delimiter": each}, options) for each in delimiters]
+        tried = [_try_header(head, usual | {"delimiter": each}, find) for each in delimiters]
         _, dialect, rows, done = min(tried, key=lambda attempt: attempt[0])
-        columns = Columns(rows[-1], options, source.at())
         if any(map(filled, rows[:-1])):
             report.notes[TITLE_NOTE].append(source.at())
-        for row in _rows(chain(head[done:], file), done + 1, dialect, columns.header, source):
-            if isinstance(row, InputError):
-                yield row
-            elif columns.holds_data(row[1]):
-                yield columns.document(row[1], source.at(row[0]), f"{source.path}:{row[0]}")
+        yield rows[-1], _rows(chain(head[done:], file), done + 1, dialect, rows[-1], source)
 
 
 def _try_header(
-    head: list[str], dialect: dict[str, Any], options: TextOptions
+    head: list[str], dialect: dict[str, Any], find: FindHeader
 ) -> tuple[tuple[int, ...], dict[str, Any], list[list[str]], int]:
     """How badly a dialect fits, the dialect, the rows down to the header, and their lines."""
     reader = csv.reader(head, **dialect, skipinitialspace=True)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-    found = find_header(rows, options)
+    found = find(rows)
     index = next((i for i, row in enumerate(rows) if filled(row)), -1) if found is None else found
     if index < 0:
         return (True, 0, 0), dialect, [[]], 0
@@ -128,6 +157,11 @@ def encode(documents: Sequence[Document]) -> bytes:
         for row in mention_rows(documents)
     )
     return lines.getvalue().encode("utf-8")
+
+
+def without_guard(cell: str) -> str:
+    """A cell as it was before `encode` kept it from being a formula."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
 def join(parts: Iterable[bytes], target: Path) -> None:

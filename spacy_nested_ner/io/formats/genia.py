@@ -1,15 +1,14 @@
 """The GENIA term corpus: `sentence` elements with nested `cons` elements."""
 
 import re
-from collections import defaultdict
-from xml.parsers import expat
 
 from ...data.document import Document, Mention
-from .. import limits
 from ..format import Format
+from ..offsets import join_documents
 from ..options import Options
 from ..report import Report
 from ..source import Source
+from ..xml_tree import Element, looks_like_xml, parse_xml
 
 # The split of Finkel and Manning (2009) as Lu and Roth (2015) apply it, in sentences.
 STANDARD_SPLIT = {"train": 15_023, "dev": 1_669, "test": 1_854}
@@ -17,14 +16,20 @@ _TYPE = re.compile(r"G#(DNA|RNA|protein|cell_line|cell_type)")
 
 
 def matches(source: Source) -> bool:
-    return source.text.lstrip().startswith("<") and bool(re.search("<sentence[ >]", source.text))
+    text = source.text
+    if not looks_like_xml(source) or not re.search("<sentence[ >]", text):
+        return False
+    has_other_markup = re.search(r"<sentence[^<>]*>[^<]*<(?!/sentence)", text)
+    return bool(re.search("<cons[ >]", text)) or ("<set" in text and not has_other_markup)
 
 
 def read(source: Source, options: Options, report: Report) -> list[Document]:
-    articles = _Parser(source).parse()
+    articles: list[list[Document]] = [[]]
+    _collect(parse_xml(source), source, articles, "")
+    articles = list(filter(None, articles))
     sentences = [sentence for article in articles for sentence in article]
     if len(sentences) != sum(STANDARD_SPLIT.values()):
-        return [_join(article) for article in articles]
+        return [join_documents(article, sentences=True) for article in articles]
     # The split cuts through abstracts, so here a document is a sentence.
     parts = [part for part, size in STANDARD_SPLIT.items() for _ in range(size)]
     for sentence, part in zip(sentences, parts, strict=True):
@@ -32,97 +37,37 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     return sentences
 
 
-def _join(sentences: list[Document]) -> Document:
-    mentions, starts, offset = [], [], 0
-    for sentence in sentences:
-        starts.append(offset)
-        for mention in sentence.mentions:
-            mention.fragments = ((mention.start + offset, mention.end + offset),)
-            mentions.append(mention)
-        offset += len(sentence.text) + 1
-    text = " ".join(sentence.text for sentence in sentences)
-    return Document(sentences[0].id, text, mentions, sentences[0].place, sentence_starts=starts)
+def _collect(element: Element, source: Source, articles: list[list[Document]], id: str) -> None:
+    """Add the sentences in an element to the last article."""
+    if element.name == "sentence":
+        id = id or f"{source.path.stem}:{len(articles) - 1}"
+        sentence = Document(id, "", [], source.at(element.line), sentence_starts=[0])
+        _mark(element, 0, sentence, source)
+        sentence.text = element.text
+        articles[-1].append(sentence)
+        return
+    if element.name == "article":
+        articles.append([])
+        id = "".join(each.text for each in element.walk() if each.name == "bibliomisc")
+    for child in element.children():
+        _collect(child, source, articles, id.strip().removeprefix("MEDLINE:"))
 
 
-class _Parser:
-    """Driven by expat, which gives line numbers and fetches no DTD."""
-
-    def __init__(self, source: Source) -> None:
-        self.source = source
-        self.articles: dict[int, list[Document]] = defaultdict(list)
-        self.article = 0
-        self.article_id = ""
-        self.open: list[Document | Mention | str] = []
-        self.sentence: Document | None = None
-        self.pieces: list[str] = []
-        self.length = 0
-        self.expat = expat.ParserCreate("utf-8")
-        self.expat.StartElementHandler = self.start
-        self.expat.EndElementHandler = self.end
-        self.expat.CharacterDataHandler = self.characters
-        self.expat.EntityDeclHandler = self.expat.SkippedEntityHandler = self.refuse_entity
-        # expat allows nothing before the XML declaration.
-        self.xml = source.text.lstrip()
-        self.lines_before = source.text.count("\n", 0, len(source.text) - len(self.xml))
-
-    def parse(self) -> list[list[Document]]:
-        try:
-            self.expat.Parse(self.xml.encode("utf-8"), True)
-        except expat.ExpatError as error:
-            raise self.source.at(error.lineno + self.lines_before).error(
-                f"the XML is cut off or damaged ({expat.ErrorString(error.code)}). "
-                "Copy or export it again."
-            ) from None
-        return list(self.articles.values())
-
-    @property
-    def line(self) -> int:
-        return self.expat.CurrentLineNumber + self.lines_before
-
-    def refuse_entity(self, name: str, *_: object) -> None:
-        raise self.source.at(self.line).error(
-            f"the XML entity {name!r} is not expanded. Write the characters in its place."
-        )
-
-    def start(self, name: str, attributes: dict[str, str]) -> None:
-        place = self.source.at(self.line)
-        if len(self.open) >= limits.NESTING:
-            raise place.error(f"elements nest deeper than the limit of {limits.NESTING}.")
-        element: Document | Mention | str = name
-        if name == "article":
-            self.article += 1
-            self.article_id = ""
-        elif name == "sentence" and self.sentence is None:
-            id = self.article_id.strip().removeprefix("MEDLINE:")
-            id = id or f"{self.source.path.stem}:{self.article}"
-            element = self.sentence = Document(id, "", [], place, sentence_starts=[0])
-            self.pieces, self.length = [], 0
-        # A cons without sem is a piece of a coordination, whose whole is the mention.
-        elif name == "cons" and self.sentence and (sem := attributes.get("sem")):
-            known = _TYPE.search(sem)
-            element = Mention.continuous(
-                self.length, self.length, known[1] if known else sem, place=place
-            )
-            if not known and "G#" in sem:
-                element.dropped = "not one of GENIA's five standard types"
-            self.sentence.mentions.append(element)
-        self.open.append(element)
-
-    def characters(self, data: str) -> None:
-        if self.sentence:
-            self.pieces.append(data)
-            self.length += len(data)
-        elif self.open[-1] == "bibliomisc":
-            self.article_id += data
-
-    def end(self, name: str) -> None:
-        element = self.open.pop()
-        if isinstance(element, Mention):
-            element.fragments = ((element.start, self.length),)
-        elif isinstance(element, Document):
-            element.text = "".join(self.pieces)
-            self.articles[self.article].append(element)
-            self.sentence = None
+def _mark(element: Element, start: int, sentence: Document, source: Source) -> int:
+    """Add the mentions in an element to its sentence. Returns where the element ends."""
+    mention, end = None, start
+    # A cons without sem is a piece of a coordination, whose whole is the mention.
+    if element.name == "cons" and (sem := element.attributes.get("sem")):
+        known = _TYPE.search(sem)
+        mention = Mention((), known[1] if known else sem, place=source.at(element.line))
+        if not known and "G#" in sem:
+            mention.dropped = "not one of GENIA's five standard types"
+        sentence.mentions.append(mention)
+    for each in element.content:
+        end = end + len(each) if isinstance(each, str) else _mark(each, end, sentence, source)
+    if mention:
+        mention.fragments = ((start, end),)
+    return end
 
 
 FORMAT = Format("genia", "GENIA XML", matches=matches, read=read)

@@ -1,4 +1,4 @@
-"""JSON that counts characters: Prodigy, doccano, spaCy v2 style and Doc.to_json."""
+"""JSON that counts characters: Prodigy, doccano, spaCy v2 style, CMeEE and their kind."""
 
 from collections import defaultdict
 from itertools import pairwise
@@ -6,34 +6,59 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from ...data.document import Document, Mention
-from ..json_values import Item, first_of, is_mention, read_mentions
+from ..json_values import TEXT_KEYS, Item, first_of, is_mention, pick, read_mentions
 from ..offsets import to_code_points
 from ..options import Options
 from ..report import Report
 
-_TEXTS = ("text", "data", "content", "sentence")
-_MENTIONS = ("spans", "entities", "label", "labels", "annotations", "entity_mentions", "ents")
-_PRODIGY = ("answer", "_input_hash", "_view_id")
+_USUAL = ("spans", "entities", "label", "labels", "annotations", "entity_mentions", "ents")
+# An empty list under one of these is no sign that a file has annotations.
+_UNUSUAL = ("ners", "ner", "mentions", "entity_list", "named_entities", "tags")
+KEYS = _USUAL + _UNUSUAL
+# These may hold a mention's characters, or something else, such as the entity's usual name.
+_STRINGS = ("entity", "name", "mention", "word", "value", "surface", "entity_text", "span_text")
+_ANSWERS = ("accept", "reject", "ignore")
 _BINARY_VIEWS = ("ner", "spans")
 
 
 def name_of(value: Any) -> str | None:
     fields = _fields(value)
-    if first_of(fields, _TEXTS, str) is None:
+    if first_of(fields, TEXT_KEYS, str) is None:
         return None
-    if first_of(value, _PRODIGY) is not None:
+    if _is_prodigy(fields):
         return "Prodigy"
-    if not (layers := _layers(fields)):
+    layers = [key for key, values in _layers(fields).items() if values or key not in _UNUSUAL]
+    if not layers:
         return None
     if isinstance(value, list):
         return "spaCy v2 style"
-    return "JSON by character" if "spans" in fields or "ents" in layers else "doccano"
+    if "spans" in fields or {"ents", *_UNUSUAL}.intersection(layers):
+        return "JSON by character"
+    return "doccano" if "id" in fields or _looks_like_doccano(fields) else "JSON by character"
+
+
+def _looks_like_doccano(fields: dict[str, Any]) -> bool:
+    if "Comments" in fields or pick(fields, "entities.0.start_offset") is not None:
+        return True
+    spans = first_of(fields, ("label", "labels"), list)
+    return spans is not None and all(isinstance(span, list) for span in spans)
+
+
+def _is_prodigy(fields: dict[str, Any]) -> bool:
+    """doccano passes the user's own columns on, and one of them may be named "answer"."""
+    if first_of(fields, ("_input_hash", "_view_id")) is not None:
+        return True
+    return str(fields.get("answer")).lower() in _ANSWERS and not _looks_like_doccano(fields)
 
 
 def read(items: list[Item], options: Options, report: Report) -> list[Document]:
     documents = [document for item in items for document in _documents(item, report)]
-    is_doccano = any(name_of(item.value) == "doccano" for item in items)
-    return to_code_points(documents, options, report, graphemes=is_doccano)
+    # doccano can count graphemes, and its records do not always show that it wrote them.
+    graphemes = any(
+        isinstance(value, dict) and not {"spans", "ents"} & value.keys() and not _is_prodigy(value)
+        for _, value, _ in items
+    )
+    return to_code_points(documents, options, report, graphemes=graphemes)
 
 
 def _fields(value: Any) -> Any:
@@ -47,7 +72,7 @@ def _fields(value: Any) -> Any:
 def _layers(fields: dict[str, Any]) -> dict[str, list[Any]]:
     groups = first_of(fields, ("spans",), dict) or {}
     keys = sorted(groups, key=lambda key: key != "sc")
-    candidates = {key: groups[key] for key in keys} | {key: fields.get(key) for key in _MENTIONS}
+    candidates = {key: groups[key] for key in keys} | {key: fields.get(key) for key in KEYS}
     return {
         key: values
         for key, values in candidates.items()
@@ -59,7 +84,7 @@ def _layers(fields: dict[str, Any]) -> dict[str, list[Any]]:
 
 def _documents(item: Item, report: Report) -> list[Document]:
     fields = _fields(item.value)
-    text = first_of(fields, _TEXTS, str)
+    text = first_of(fields, TEXT_KEYS, str)
     if text is None:
         raise item.place.error("this record lacks the text that the others have.")
     layers = _layers(fields)
@@ -73,10 +98,12 @@ def _documents(item: Item, report: Report) -> list[Document]:
             user = first_of(value, ("user",), (str, int))
             for mention in read_mentions(value, item.place, layer):
                 mention.text = mention.text or _from_tokens(value, fields.get("tokens"))
+                mention.text = mention.text or _string_of(mention, value, text)
                 if first_of(value, ("answer",)) in ("reject", "ignore"):
                     mention.dropped = "the span was rejected"
                 by_user[annotator if user is None else user].append(mention)
-    answer = str(fields.get("answer") or "accept").lower()
+    given = fields.get("answer") if _is_prodigy(fields) else None
+    answer = str(given or "accept").lower()
     if answer == "accept" and fields.get("_view_id") in _BINARY_VIEWS:
         report.notes[
             "yes-or-no answers, whose unmarked entities training will take for non-entities"
@@ -87,10 +114,21 @@ def _documents(item: Item, report: Report) -> list[Document]:
         document.annotator = None if user is None else str(user)
         if answer != "accept":
             document.rejected = f"answer is {answer[:20]}"
-        elif not layers and "answer" not in fields:
+        elif not layers and not given:
             document.skipped = "not annotated"
         documents.append(document)
     return documents
+
+
+def _string_of(mention: Mention, value: Any, text: str) -> str | None:
+    """A field that spells the mention, with its end excluded or included."""
+    if isinstance(value, dict):
+        strings = [value.get(key) for key in _STRINGS if value.get(key) != mention.label]
+    else:
+        strings = value[3:4] if isinstance(value, list) else []
+    start, end = mention.extent
+    found = (each for each in strings if each and each in (text[start:end], text[start : end + 1]))
+    return next(found, None)
 
 
 def _from_tokens(span: Any, tokens: Any) -> str | None:

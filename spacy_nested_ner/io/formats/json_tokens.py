@@ -1,22 +1,59 @@
-"""JSON that counts tokens: GLiNER, DyGIE, SpERT and their kind."""
+"""JSON that counts tokens or tags them: GLiNER, DyGIE, SpERT, Hugging Face and their kind."""
 
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from itertools import accumulate
 from typing import Any
 
 from ...data.document import Document, Mention, Place
-from ..json_values import Item, first_of, is_mention, read_mentions
+from ..json_values import WORD_KEYS, Item, first_of, is_mention, read_mentions, whole_number
 from ..options import Options
 from ..report import Report
-from ..tokens import TagDecoder, document_from_tokens, make_half_open
+from ..tag_names import Names
+from ..tokens import (
+    TagDecoder,
+    document_from_tokens,
+    find_completion,
+    has_space,
+    make_half_open,
+)
 
-_WORDS = ("tokenized_text", "tokens", "words", "sentence", "sentences")
 _MENTIONS = ("ner", "entities", "entity_mentions", "spans", "ner_tags")
+# These may hold something else, such as parts of speech or the categories of the whole text.
+_TAGS = (
+    "ner_labels",
+    "ner_tag",
+    "named_entities",
+    "bio_tags",
+    "iob_tags",
+    "tags",
+    "labels",
+    "label",
+)
+KEYS = _MENTIONS + _TAGS
+_LEVEL = re.compile(r"(nested|inner)_(ner_)?tags|ner_tags_(\d+|nested|inner)")
+_SPACES = ("spaces", "space_after", "spaceafter", "trailing_whitespace", "whitespace", "ws")
+_COUNTED = ("by-document", "by-sentence")
+
+
+@dataclass
+class Record:
+    item: Item
+    words: list[str]
+    starts: list[int] | None = None  # of its sentences, and then the number of words
+    ranged: list[Mention] = field(default_factory=list)  # with an end to settle
+    exact: list[Mention] = field(default_factory=list)  # already half-open
+    sentences: list[tuple[Mention, int, int]] = field(default_factory=list)  # each mention's own
+    tags: dict[str, list[Any]] = field(default_factory=dict)  # by key
+    is_annotated: bool = True
 
 
 def name_of(value: Any) -> str | None:
-    words = first_of(value, _WORDS, list)
-    found = first_of(value, _MENTIONS, list)
-    if not words or found is None or isinstance(words[0], dict):
+    words = first_of(value, WORD_KEYS, list)
+    if not words or isinstance(words[0], dict):
+        return None
+    if first_of(value, _MENTIONS, list) is None and not _tag_key(value):
         return None
     if "tokenized_text" in value:
         return "GLiNER"
@@ -25,71 +62,155 @@ def name_of(value: Any) -> str | None:
     return "JSON by token" if "sentences" not in value or "text" not in value else None
 
 
+def _tag_key(value: Any) -> str | None:
+    """The key of a record's tags, unless it also lists its mentions."""
+    lists = {key: found for key in KEYS if (found := first_of(value, [key], list))}
+    if any(isinstance(found[0], list | dict) for found in lists.values()):
+        return None
+    for key in sorted(lists, key=lambda key: key != "ner_tags"):
+        has_tags = any(re.match(r"O$|[BI](-|$)|-?\d+$", str(tag)) for tag in lists[key])
+        if has_tags and len(lists[key]) == len(first_of(value, WORD_KEYS, list) or ()):
+            return key
+    return None
+
+
 def counts_characters(items: list[Item]) -> bool:
     """Whether records that have both a text and its tokens give offsets into the text."""
     ends = [
-        (read_mentions(mention, place)[0].end, len(first_of(value, _WORDS, list)))
+        (read_mentions(mention, place)[0].end, len(first_of(value, WORD_KEYS, list)))
         for place, value, _ in items
         if name_of(value) == "JSON by token" and isinstance(value.get("text"), str)
-        for mention in first_of(value, _MENTIONS, list)
+        for mention in first_of(value, _MENTIONS, list) or ()
         if is_mention(mention)
     ]
     return sum(end > length for end, length in ends) * 10 > len(ends)
 
 
-def read(items: list[Item], options: Options, report: Report) -> list[Document]:
-    decoder = TagDecoder()
-    parsed = [_parse(item, decoder) for item in items]
-    decoder.finish()
+def read(
+    items: list[Item], options: Options, report: Report, names_of: Callable[[str], Names]
+) -> list[Document]:
+    tag_key = next(filter(None, (_tag_key(item.value) for item in items[:1000])), "")
+    records = [_parse(item, tag_key) for item in items]
+    _decode_tags(records, lambda key: names_of(_key_in_file(key, options)))
+    _count_over_documents(records, options, report)
     inclusive = any("ner" in item.value for item in items)
-    ranged = [(words, mentions) for words, _, mentions, _ in parsed]
-    make_half_open(ranged, inclusive, options, report)
+    make_half_open([(each.words, each.ranged) for each in records], inclusive, options, report)
+    if records[0].tags and not options.mentions_field:
+        unread = (key for key in items[0].value if key not in records[0].tags)
+        for key in filter(re.compile(r"(\w+_)?ner_?(tags|labels)\w*").fullmatch, unread):
+            note = f"the tags under {key!r} were not read (see --mentions-field)"
+            report.notes[note].append(Place(items[0].place.file))
     documents = []
-    for item, (words, starts, mentions, exact) in zip(items, parsed, strict=True):
-        spaces = _for_each_token(item, "spaces", len(words), (int, float, str))
+    for record in records:
+        item, length = record.item, len(record.words)
+        spaces = _for_each_token(item, _SPACES, length, (int, float, str))
         document = document_from_tokens(
             item.id,
-            words,
-            mentions + exact,
+            record.words,
+            record.ranged + record.exact,
             item.place,
-            spaces=spaces and [space not in (0, "", "0", "false") for space in spaces],
-            tags=_for_each_token(item, "pos", len(words), (str,)),
-            sentence_starts=starts,
+            spaces=spaces and list(map(has_space, spaces)),
+            tags=_for_each_token(item, ("pos",), length, (str,)),
+            sentence_starts=record.starts,
         )
-        if first_of(item.value, _MENTIONS) is None:
-            document.skipped = "not annotated"
+        document.skipped = "" if record.is_annotated else "not annotated"
         documents.append(document)
     return documents
 
 
-def _parse(
-    item: Item, decoder: TagDecoder
-) -> tuple[list[str], list[int] | None, list[Mention], list[Mention]]:
-    """Words, sentence starts, mentions with an end to settle, and mentions already half-open."""
-    words = first_of(item.value, _WORDS, list)
-    values = first_of(item.value, _MENTIONS) or []
+def _key_in_file(key: str, options: Options) -> str:
+    return key if _LEVEL.fullmatch(key) else options.mentions_field or key
+
+
+def _parse(item: Item, tag_key: str) -> Record:
+    words = first_of(item.value, WORD_KEYS, list)
+    key = next((k for k in (tag_key, *_MENTIONS) if first_of(item.value, [k]) is not None), None)
+    values = (key is not None and item.value[key]) or []
     if words is None or not isinstance(values, list):
         raise item.place.error("this record lacks the lists of tokens and mentions of the others.")
-    starts = None
+    record, groups = Record(item, words, is_annotated=key is not None), [values]
     if words and all(isinstance(sentence, list) for sentence in words):
-        starts = [0, *accumulate(map(len, words))]
-        words = [word for sentence in words for word in sentence]
-        if not all(isinstance(group, list) for group in values):
+        record.starts, groups = [0, *accumulate(map(len, words))], values
+        record.words = [word for sentence in words for word in sentence]
+        if not all(isinstance(group, list) for group in groups):
             raise item.place.error("with 'sentences', 'ner' needs a list for each sentence.")
-        values = [value for group in values for value in group]
-    if not all(isinstance(word, str) for word in words):
+        values = [value for group in groups for value in group]
+    if not all(isinstance(word, str) for word in record.words):
         raise item.place.error("each token should be a string.")
-    if values and all(isinstance(value, str) for value in values):
-        if len(values) != len(words):
-            raise item.place.error(f"{len(values)} tags for {len(words)} tokens.")
-        return words, starts, [], decoder.decode(values, [item.place] * len(words), 0)
-    ranged, exact = [], []
-    for value in values:
-        if first_of(value, ("index",), list):
-            exact.append(_from_indices(value, item.place))
-        else:
-            ranged += read_mentions(value, item.place)
-    return words, starts, ranged, exact
+    if key is not None and values and all(isinstance(value, str | int) for value in values):
+        levels = {k: item.value[k] for k in item.value if _LEVEL.fullmatch(k) and item.value[k]}
+        record.tags = {key: values} | levels
+        return record
+    for index, group in enumerate(groups):
+        for value in group:
+            if first_of(value, ("index",), list):
+                found = [_from_indices(value, item.place)]
+                record.exact += found
+            else:
+                found = read_mentions(value, item.place)
+                record.ranged += found
+            if record.starts and len(groups) == len(words):
+                first, stop = record.starts[index : index + 2]
+                record.sentences += [(mention, first, stop) for mention in found]
+    return record
+
+
+def _decode_tags(records: list[Record], names_of: Callable[[str], Names]) -> None:
+    decoder = TagDecoder()
+    for key in dict.fromkeys(key for record in records for key in record.tags):
+        tagged = [record for record in records if key in record.tags]
+        for record in tagged:
+            tags, length = record.tags[key], len(record.words)
+            if not isinstance(tags, list) or len(tags) != length:
+                count = len(tags) if isinstance(tags, list) else 0
+                raise record.item.place.error(f"{count} tags for {length} tokens.")
+            record.tags[key] = list(map(str, tags))
+        spelled = {tag for record in tagged for tag in record.tags[key]}
+        numbers = {tag: whole_number(tag) for tag in spelled}
+        if None not in numbers.values():
+            names = names_of(key)
+            for record in tagged:
+                record.tags[key] = _name_tags(record, key, names)
+        complete = find_completion(tag for record in tagged for tag in record.tags[key]) or str
+        for record in tagged:
+            places = [record.item.place] * len(record.words)
+            record.exact += decoder.decode(list(map(complete, record.tags[key])), places, 0)
+    decoder.finish()
+
+
+def _name_tags(record: Record, key: str, names: Names) -> list[str]:
+    numbers = [whole_number(tag) or 0 for tag in record.tags[key]]
+    if max(numbers, default=0) < 0:  # as in test sets whose answers are withheld
+        record.is_annotated = False
+        return ["O"] * len(numbers)
+    if unknown := set(numbers) - names.keys():
+        known = f", only {len(names)} others have" if names else ""
+        raise record.item.place.error(
+            f"the tags are integers, and {min(unknown)} has no name{known}. Give the names in "
+            "order, as in --tag-names O,B-PER,I-PER, or put a label.json beside the file."
+        )
+    return [names[number] for number in numbers]
+
+
+def _count_over_documents(records: list[Record], options: Options, report: Report) -> None:
+    """DyGIE counts tokens over the document, but some files of its shape count by sentence."""
+    listed = [each for record in records for each in record.sentences if each[1]]
+    # With its end included or not, a mention lies in the sentence that lists it.
+    before = [mention for mention, first, stop in listed if mention.start < first]
+    beyond = [mention for mention, first, stop in listed if mention.end > stop - first]
+    by_sentence = len(before) > len(beyond)
+    if options.offset_words.intersection(_COUNTED):
+        by_sentence = "by-sentence" in options.offset_words
+    elif min(len(before), len(beyond)) * 10 > max(len(before), len(beyond)):
+        odd = min(before, beyond, key=len)[0]
+        raise odd.place.error(
+            f"it is ambiguous whether offsets such as {odd.start}-{odd.end} count from the start "
+            f"of the document or of the sentence. Choose with --offsets {' or '.join(_COUNTED)}."
+        )
+    if by_sentence and listed:
+        report.units["tokens, by-sentence"].append(Place(listed[0][0].place.file))
+        for mention, first, _ in listed:
+            mention.fragments = tuple((a + first, b + first) for a, b in mention.fragments)
 
 
 def _from_indices(value: dict[str, Any], place: Place) -> Mention:
@@ -105,10 +226,10 @@ def _from_indices(value: dict[str, Any], place: Place) -> Mention:
     return mention
 
 
-def _for_each_token(item: Item, key: str, length: int, kinds: tuple[type, ...]) -> Any:
-    values = first_of(item.value, (key,), list)
-    if not values or not all(isinstance(value, kinds) for value in values):
+def _for_each_token(item: Item, keys: tuple[str, ...], length: int, kinds: tuple[type, ...]) -> Any:
+    key = next((key for key in keys if first_of(item.value, [key], list)), None)
+    if key is None or not all(isinstance(value, kinds) for value in item.value[key]):
         return None
-    if len(values) != length:
-        raise item.place.error(f"{key!r} has {len(values)} entries for {length} tokens.")
-    return values
+    if len(item.value[key]) != length:
+        raise item.place.error(f"{key!r} has {len(item.value[key])} entries for {length} tokens.")
+    return item.value[key]

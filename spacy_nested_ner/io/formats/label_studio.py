@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...data.document import Document, Mention, Place
-from ..json_values import Item, first_of, read_mentions
+from ..json_values import Item, first_of, objects, read_mentions
 from ..offsets import to_code_points
 from ..options import Options
 from ..report import Report
@@ -42,9 +42,9 @@ def read(items: list[Item], options: Options, report: Report) -> list[Document]:
         is_full = first_of(_task(item.value), ("data",), dict) is not None
         versions += _full(item) if is_full else [_min(item)]
     votes = Counter(_text_field(version) for version in versions if version.document.mentions)
-    usual = [field for field, _ in votes.most_common()]
+    usual = [options.text_field or "", *(field for field, _ in votes.most_common())]
     for version in versions:
-        field = next((field for field in usual if field in version.data), None)
+        field = next((field for field in usual if field and field in version.data), None)
         text = version.data.get(field or _text_field(version))
         if not isinstance(text, str) or (_LINK.fullmatch(text) and version.document.mentions):
             raise version.document.place.error(
@@ -65,11 +65,11 @@ def _task(value: Any) -> Any:
 def _full(item: Item) -> Iterator[Version]:
     task = _task(item.value)
     id = str(task.get("id", item.id))
-    annotations = _objects(first_of(task, _ANNOTATIONS), item.place)
+    annotations = objects(first_of(task, _ANNOTATIONS), item.place, "a task's annotations")
     if not annotations:
         yield Version(task["data"], Document(id, "", [], item.place, skipped="not annotated"))
     for number, annotation in enumerate(annotations, 1):
-        results = _objects(annotation.get("result"), item.place)
+        results = objects(annotation.get("result"), item.place, "an annotation's result")
         spans = [result for result in results if _is_span(result.get("value"))]
         mentions = [
             mention
@@ -78,7 +78,10 @@ def _full(item: Item) -> Iterator[Version]:
         ]
         document = Document(id, "", mentions, item.place)
         document.annotator = _user(annotation.get("completed_by")) or f"#{number}"
-        document.curated = bool(annotation.get("ground_truth"))
+        accepted = _review(annotation)
+        document.standing = 2 if annotation.get("ground_truth") else int(bool(accepted))
+        if accepted is False and not document.standing:
+            document.rejected = "rejected in review"
         if annotation.get("was_cancelled") or annotation.get("skipped"):
             document.rejected = "cancelled"
         yield Version(task["data"], document, spans[0].get("to_name") if spans else None)
@@ -138,10 +141,15 @@ def _text_field(version: Version) -> str:
     return max(fields, key=fit, default="")
 
 
-def _objects(values: Any, place: Place) -> list[dict[str, Any]]:
-    if not isinstance(values or [], list) or not all(isinstance(v, dict) for v in values or []):
-        raise place.error("a task's annotations, and their results, should be lists of objects.")
-    return values or []
+def _review(annotation: dict[str, Any]) -> bool | None:
+    """Whether a reviewer accepted the annotation as it now stands. None if nobody has said."""
+    action = annotation.get("last_action")
+    if action in ("accepted", "fixed_and_accepted", "rejected"):
+        return action != "rejected"
+    reviews = [r for r in first_of(annotation, ("reviews",), list) or () if isinstance(r, dict)]
+    if not reviews or action in ("updated", "deleted_review"):
+        return None
+    return bool(max(reviews[::-1], key=lambda each: str(each.get("created_at"))).get("accepted"))
 
 
 def _user(value: Any) -> str:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ...data.document import Document, Mention, Place
 from .. import limits
 from ..format import Format
+from ..inception import choose_feature, mark_version
 from ..offsets import Unit
 from ..options import Options
 from ..report import Report
@@ -19,11 +20,11 @@ _LAYER = re.compile(r"#T_(SP|CH|RL)=([^|]*)(.*)", re.IGNORECASE)
 _STACKED = re.compile(r"(?:\\.|[^|\\])+")
 _NUMBERED = re.compile(r"((?:\\.|[^\\])*?)(?:\[(\d+)\])?")
 _TOKEN_LAYERS = {"POS", "Lemma", "Stem", "MorphologicalFeatures", "SurfaceForm"}
-_LABEL_FEATURES = ("value", "label", "type", "category", "tag", "class", "posvalue")
 _NO_LABEL = "*"
 _ROW = re.compile(r"\d+-\d+(\.\d+)?[ \t]+(\d{1,12})-(\d{1,12})(?: *\t| +)(.*)", re.DOTALL)
-_ESCAPE = re.compile(r"\\(->|[\\\[\]|_;*tnrf])")
-_CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
+# Other control characters follow a backslash as they are. Up to TSV 3.1, the escapes were Java's.
+_ESCAPE = re.compile(r"""\\(->|[\\\[\]|_;*tnrfb"\x00-\x1f])|((?:\\u[0-9A-Fa-f]{4})+)""")
+_CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "b": "\b"}
 
 
 class Row(NamedTuple):
@@ -50,21 +51,19 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     for layer in layers:
         asked = [f for f in layer.columns if options.layer == f"{layer.name}:{f}"]
         names.append(f"{layer.name}:{asked[0]}" if asked else layer.name)
-        column = layer.columns[asked[0]] if asked else _label_column(layer, rows)
+        values = {
+            feature: [label for row in rows for label, _ in _values(row.cells[column])]
+            for feature, column in layer.columns.items()
+        }
+        is_read = options.layer in (None, "all", layer.name) and layer.name not in _TOKEN_LAYERS
+        told = report if is_read else Report()
+        feature = asked[0] if asked else choose_feature(layer.name, values, source.at(), told)
+        column = layer.columns[feature]
         document.mentions += _mentions(rows, column, names[-1], report)
     document.layers = names
     if unlabelled := [m.place for m in document.mentions if m.label == _NO_LABEL]:
         report.notes[f"spans without a label have the label {_NO_LABEL}"] += unlabelled
-    # A project's export has annotation/DOCUMENT/USER.tsv and curation/DOCUMENT/CURATION_USER.tsv.
-    folders = source.path.parent.parts
-    top = next((i for i, f in enumerate(folders[:-1]) if f in ("annotation", "curation")), None)
-    if top is None:
-        document.annotator = str(source.path.parent)
-    else:
-        document.id, document.annotator = folders[top + 1], source.path.stem
-        document.curated = folders[top] == "curation"
-        if document.annotator == "INITIAL_CAS":
-            document.skipped = "not annotated"
+    mark_version(source, [document])
     return [document]
 
 
@@ -93,18 +92,6 @@ def _values(cell: str) -> Iterator[tuple[str, str | None]]:
             yield (_unescape(match[1]), match[2]) if match else (piece, None)
 
 
-def _label_column(layer: Layer, rows: list[Row]) -> int:
-    """The file does not say which feature is the label: go by its name, then by its use."""
-
-    def rank(feature: str) -> tuple[bool, bool, int]:
-        labels = [label for row in rows for label, _ in _values(row.cells[layer.columns[feature]])]
-        filled = sum(label not in (_NO_LABEL, "true", "false") for label in labels)
-        is_link = feature == "identifier" or feature.startswith("ROLE_") or "." in feature
-        return not is_link, bool(filled) and feature.lower() in _LABEL_FEATURES, filled
-
-    return layer.columns[max(layer.columns, key=rank)]
-
-
 def _mentions(rows: list[Row], column: int, layer: str, report: Report) -> list[Mention]:
     """A span reaches over all the tokens and sub-tokens that list its number."""
     mentions: dict[object, Mention] = {}
@@ -124,7 +111,12 @@ def _mentions(rows: list[Row], column: int, layer: str, report: Report) -> list[
 
 
 def _unescape(text: str) -> str:
-    return _ESCAPE.sub(lambda match: _CONTROLS.get(match[1], match[1]), text)
+    def meaning(match: re.Match[str]) -> str:
+        if match[2]:
+            return bytes.fromhex(match[2].replace("\\u", "")).decode("utf-16-be", "replace")
+        return _CONTROLS.get(match[1], match[1])
+
+    return _ESCAPE.sub(meaning, text)
 
 
 def _read_text(source: Source, width: int, report: Report) -> tuple[Document, list[Row]]:

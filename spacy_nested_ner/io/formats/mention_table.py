@@ -1,0 +1,264 @@
+"""A table with a row for each mention, such as `apply` writes, and the texts beside it."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
+
+from ...data.document import Document, InputError, Mention, Place
+from ...errors import NestedNERError
+from .. import limits
+from ..format import Format
+from ..json_values import SUFFIXES, read_items, whole_number
+from ..offsets import to_code_points
+from ..options import Options, TextOptions
+from ..report import Report
+from ..source import Source
+from ..tables import FindHeader, Row, filled
+from ..tokens import parse_cell
+from ..walk import list_sources
+from . import delimited, docbin, json_file, parquet, plain_text, workbook
+
+TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+_HEADINGS = {
+    "id": ("doc_id", "document_id", "text_id", "note_id", "doc", "filename", "file", "pmid", "id"),
+    "start": ("start", "begin", "start_char", "start_offset", "char_start", "start_span", "off0"),
+    "end": ("end", "end_char", "end_offset", "char_end", "end_span", "off1"),
+    "label": ("label", "type", "entity_type", "tag", "category"),
+    "text": ("text", "mention", "span", "surface", "entity"),
+}
+_TEXT_FORMATS = [*plain_text.FORMATS, *json_file.FORMATS, *delimited.FORMATS]
+_TEXT_FORMATS += [workbook.FORMAT, parquet.FORMAT, docbin.FORMAT]
+_STREAMS = {
+    suffix: each.stream for each in _TEXT_FORMATS for suffix in each.suffixes if each.stream
+}
+
+
+class Entry(NamedTuple):
+    """A row's cells, by their role."""
+
+    place: Place
+    id: str = ""
+    start: str = ""
+    end: str = ""
+    label: str = ""
+    text: str = ""
+
+
+def matches(source: Source, options: Options | None = None) -> bool:
+    if source.suffix in SUFFIXES:
+        with suppress(ValueError, RecursionError):
+            first = json.JSONDecoder().raw_decode(source.text[:100_000].lstrip())[0]
+            return isinstance(first, dict) and {"doc_id", "start", "end", "label"} <= first.keys()
+    if source.suffix not in TABLES or (source.suffix in TABLES[:2] and not source.text.strip()):
+        return False
+    entries: list[Entry] = []
+    try:
+        entries += islice(_entries(source, options or Options(), Report()), 20)
+    except InputError as error:
+        if not (error.place.line or error.place.detail):
+            raise
+        if not entries:  # a bad row, so there was a header
+            return True
+    # A token a line may come with its offsets too.
+    tagged = sum(bool(each.label) and parse_cell(each.label) is not None for each in entries)
+    return tagged * 2 < len(entries) and any(whole_number(e.start) is not None for e in entries)
+
+
+def read(source: Source, options: Options, report: Report) -> list[Document]:
+    entries = list(_entries(source, options, report))
+    if not entries:
+        return []
+    if options.texts or not _holds_its_texts(entries):
+        documents, by_id = _find_texts(source, entries, options, report)
+        owners = [by_id[entry.id] for entry in entries]
+    else:
+        own: dict[tuple[str, str], Document] = {}
+        for place, id, *_, text in entries:
+            name = id or f"{source.path.stem}:{len(own) + 1}"
+            own.setdefault((id, text), Document(name, text, [], place))
+        documents, owners = list(own.values()), [own[entry.id, entry.text] for entry in entries]
+        entries = [entry._replace(text="") for entry in entries]
+    for entry, document in zip(entries, owners, strict=True):
+        if not document.mentions:
+            document.place = entry.place
+        if entry.start or entry.end or entry.label or entry.text:  # else it only names its text
+            document.mentions.append(_mention(entry, document.text))
+    return to_code_points(documents, options, report)
+
+
+def _entries(source: Source, options: Options, report: Report) -> Iterator[Entry]:
+    seen: list[str] = []
+    columns_of = lru_cache(lambda header: _columns(header, options))
+
+    def find(rows: Sequence[Sequence[str]]) -> int | None:
+        widest = max(rows[:5], key=filled, default=())
+        if filled(widest) > len(seen):
+            seen[:] = [name[:40] for name in widest if name.strip()]
+            source.advice = (
+                f"Its columns are {', '.join(map(repr, seen[:30]))}. If each row is a mention, "
+                "name them with --id-field, --start-field, --end-field and --label-field"
+            )
+        return next((i for i, row in enumerate(rows) if _columns(row, options)), None)
+
+    for place, row in _rows(source, find, report):
+        if not (columns := columns_of(tuple(row))):
+            raise place.error("this record lacks the start, end and label of the others.")
+        cells = {
+            role: "" if row[name] is None else str(row[name]) for role, name in columns.items()
+        }
+        if source.suffix not in (*SUFFIXES, ".parquet"):
+            cells = {role: delimited.without_guard(cell) for role, cell in cells.items()}
+        yield Entry(
+            place, **{r: cell if r == "text" else cell.strip() for r, cell in cells.items()}
+        )
+
+
+def _rows(source: Source, find: FindHeader, report: Report) -> Iterator[Row]:
+    if source.suffix in SUFFIXES:
+        return ((p, value if isinstance(value, dict) else {}) for p, value, _ in read_items(source))
+    readers: dict[str, Any] = {".xlsx": workbook.read_rows, ".parquet": parquet.read_rows}
+    return readers.get(source.suffix, delimited.read_rows)(source, find, report)
+
+
+def _columns(header: Sequence[str], options: Options) -> dict[str, str]:
+    """The heading of each role, or nothing if this is not the header of such a table."""
+    plain = {_plain(name): name for name in header}
+    found = {}
+    for role, usual in _HEADINGS.items():
+        asked = getattr(options, f"{role}_field")
+        # The flags for the id and the text may mean the table of texts.
+        names = [_plain(asked)] if asked else []
+        names += usual if not asked or role in ("id", "text") else ()
+        if name := next((plain[name] for name in names if name in plain), None):
+            found[role] = name
+    return found if {"start", "end", "label"} <= found.keys() and len(found) > 3 else {}
+
+
+def _plain(heading: str) -> str:
+    return heading.strip().casefold().replace(" ", "_").replace("-", "_")
+
+
+def _holds_its_texts(entries: list[Entry]) -> bool:
+    """Whether the column of text has each mention's whole text, rather than its own characters."""
+    ends = [(len(each.text), whole_number(each.start), whole_number(each.end)) for each in entries]
+    votes = [size >= end for size, start, end in ends if start and end]
+    return sum(votes) * 2 > len(votes) or not any(entry.id for entry in entries)
+
+
+def _mention(entry: Entry, text: str) -> Mention:
+    start, end = whole_number(entry.start), whole_number(entry.end)
+    mention = Mention(((0, 0),), entry.label, text=entry.text or None, place=entry.place)
+    if start is not None and end is not None:
+        mention.fragments = ((start, end),)
+    elif entry.start or entry.end or not entry.text.strip():
+        raise entry.place.error(
+            f"the start and end are {entry.start[:20]!r} and {entry.end[:20]!r}. Give two whole "
+            "numbers, or leave both empty and give the mention's text."
+        )
+    else:  # a row that somebody added by hand
+        pattern = rf"(?<![A-Za-z0-9]){re.escape(entry.text.strip())}(?![A-Za-z0-9])"
+        found = list(islice(re.finditer(pattern, text), 2))
+        if len(found) == 1:
+            mention.fragments, mention.adjusted = (found[0].span(),), "found by its text"
+        else:
+            mention.dropped = "no offsets, and its text does not occur exactly once"
+    return mention
+
+
+def _find_texts(
+    table: Source, entries: list[Entry], options: Options, report: Report
+) -> tuple[list[Document], dict[str, Document]]:
+    """The collection that the rows refer to, with the texts that have no row, and each by id."""
+    wanted = {entry.id for entry in entries}
+    if options.texts:
+        choices = [list_sources(Path(options.texts))]
+    else:
+        around = [each for each in table.beside() if each.size <= limits.FILE_BYTES]
+        near = [each for each in around if table.path.parent in each.path.parents]
+        choices = [near] if len(near) == len(around) else [near, around]
+    for sources in choices:
+        collections = _collections(sources, wanted, options)
+        found: dict[str, list[Document]] = defaultdict(list)
+        for source, document in (pair for pairs in collections for pair in pairs):
+            for name in _ids(source, document) & wanted:
+                found[name].append(document)
+        if len(found) == len(wanted):
+            break
+    by_id = {}
+    for entry in (entry for entry in entries if entry.id not in by_id):
+        texts = [each for each in found[entry.id] if each.id == entry.id] or found[entry.id]
+        if not texts:
+            raise entry.place.error(
+                f"no text has the id {entry.id[:60]!r}. Put the texts beside this table or name "
+                "them with --texts, and their columns with --text-field and --id-field."
+            )
+        if other := next((each for each in texts if each.text != texts[0].text), None):
+            raise entry.place.error(
+                f"two texts have the id {entry.id[:60]!r}: {texts[0].place} and {other.place}. "
+                "Give each its own id, or name the right file with --texts."
+            )
+        by_id[entry.id] = texts[0]
+    owners = {id(document) for document in by_id.values()}
+    documents = []
+    for pairs in collections:
+        if options.texts or any(id(document) in owners for _, document in pairs):
+            documents += [document for _, document in pairs]
+            for source in {source for source, _ in pairs}:
+                source.is_used = True
+                if source.encoding_note:
+                    report.notes[source.encoding_note].append(source.at())
+    for document in documents:
+        document.place = table.at(detail=f"text {document.id[:60]!r}")
+    return documents, by_id
+
+
+def _collections(
+    sources: list[Source], wanted: set[str], options: Options
+) -> list[list[tuple[Source, Document]]]:
+    """The texts of each table, and of each folder of text files. Unless named, only wanted ones."""
+    groups: dict[object, list[tuple[Source, Document]]] = defaultdict(list)
+    for source in sources:
+        source.encoding = options.encoding
+        documents: list[Document] = []
+        try:
+            if source.suffix in _STREAMS or (options.texts and len(sources) == 1):
+                documents = list(_read_texts(source, options))
+        except NestedNERError:
+            if options.texts:
+                raise
+        is_one_text = len(documents) == 1 and documents[0].id == str(source.path)
+        key = (source.path.parent, source.suffix) if is_one_text else source
+        groups[key] += [(source, document) for document in documents]
+    return [
+        pairs
+        for pairs in groups.values()
+        if options.texts or any(_ids(*pair) & wanted for pair in pairs)
+    ]
+
+
+def _read_texts(source: Source, options: Options) -> Iterator[Document]:
+    if matches(source, options):  # its column of text holds mentions
+        return
+    stream = _STREAMS.get(source.suffix, plain_text.stream_text)
+    columns = TextOptions(text_column=options.text_field or "text", id_column=options.id_field)
+    for item in stream(source, columns, Report()):
+        if isinstance(item, Document):  # a row that needs another one will say so
+            yield Document(item.id, item.text, place=item.place)
+
+
+def _ids(source: Source, document: Document) -> set[str]:
+    """An id that was made from a path may have been made inside any of that path's folders."""
+    if not document.id.startswith(str(source.path)):
+        return {document.id.strip()}
+    path = PurePosixPath(document.id)
+    tails = {"/".join(path.parts[depth:]) for depth in range(len(path.parts))}
+    return tails | ({path.stem} if path == source.path else set())
+
+
+FORMAT = Format("mention-table", "table of mentions", matches=matches, read=read)

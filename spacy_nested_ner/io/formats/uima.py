@@ -1,0 +1,203 @@
+"""UIMA CAS, as INCEpTION exports it: XMI, JSON, or the older JSON. No type system is needed."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from ...data.document import Document, Mention, Place
+from ..format import Format
+from ..fragments import join_linked
+from ..inception import choose_feature, mark_version
+from ..json_values import first_of, has_key, objects, read_items, whole_number
+from ..offsets import ENDS, Unit, to_code_points
+from ..options import Options
+from ..report import Report
+from ..source import Source
+from ..xml_tree import looks_like_xml, parse_xml
+
+# Tokens, sentences, syntax, layout and the tool's own records. --layer can still ask for one.
+_BUILT_IN = re.compile(r"uima\.|org\.dkpro\.|de\.tudarmstadt\.ukp\.(?!dkpro\.core\.api\.ner\.)")
+_NAMED_ENTITY = "de.tudarmstadt.ukp.dkpro.core.api.ner.type."
+# The older JSON gives types no package, unless it has a context that does.
+_BUILT_IN_NAMES = re.compile(
+    r"Sentence|Token|Paragraph|Div|Heading|Lemma|Stem|POS(_\w+)?|MorphologicalFeatures|SurfaceForm"
+    r"|Document(MetaData|Annotation)|Tag(set)?Description|(Layer|Feature)Definition|CASMetadata"
+)
+# A CAS has no discontinuous spans, so projects link the fragments by a relation of such a name.
+_JOINS = re.compile(r"fragment|dis_?contin|continu(ation|ed|es)|lexicallychained", re.IGNORECASE)
+_NOT_LABELS = {"sofa", "begin", "end"}
+_UNITS = {"UTF-8": "bytes", "UTF-32": "code-points"}
+_VIEW = "_InitialView"
+
+
+class Structure(NamedTuple):
+    """A feature structure, as all three forms have it."""
+
+    id: str
+    type: str
+    features: dict[str, Any]  # a feature with several values has a list
+    place: Place
+
+    @property
+    def name(self) -> str:
+        return self.type.rpartition(".")[2]
+
+
+def matches(source: Source) -> bool:
+    if looks_like_xml(source):
+        return "uima/cas.ecore" in source.text
+    return has_key(source, "(?:%FEATURE_STRUCTURES|_referenced_fss)")
+
+
+def read(source: Source, options: Options, report: Report) -> list[Document]:
+    if looks_like_xml(source):
+        documents = [_document(list(_from_xmi(source)), "utf-16", source, options, report)]
+    else:
+        documents = []
+        for place, value, _ in read_items(source):
+            header = first_of(value, ("%HEADER",), dict) or {}
+            unit = next((_UNITS[v] for v in map(str, header.values()) if v in _UNITS), "utf-16")
+            parse = _from_old_json if first_of(value, ("_views",)) else _from_json
+            documents.append(_document(list(parse(value, place)), unit, source, options, report))
+    source.advice = "If the spans are in one of UIMA's or DKPro's own types, name it with --layer"
+    mark_version(source, documents)
+    return documents
+
+
+def _from_xmi(source: Source) -> Iterator[Structure]:
+    root = parse_xml(source)
+    for element in root.children():
+        key = f"xmlns:{element.prefix}"
+        address = element.attributes.get(key) or root.attributes.get(key, "")
+        package = address.removeprefix("http:///").removesuffix(".ecore").replace("/", ".")
+        features: dict[str, Any] = {k: v for k, v in element.attributes.items() if ":" not in k}
+        for name in {child.name for child in element.children()}:
+            features[name] = [child.text for child in element.children(name)]
+        id = element.attributes.get("xmi:id", f"line {element.line}")
+        yield Structure(id, f"{package}.{element.name}", features, source.at(element.line))
+
+
+def _from_json(value: Any, place: Place) -> Iterator[Structure]:
+    listed = first_of(value, ("%FEATURE_STRUCTURES",))
+    if isinstance(listed, dict):  # keyed by id
+        values = objects(list(listed.values()), place, "the feature structures")
+        listed = [{"%ID": id, **each} for id, each in zip(listed, values, strict=True)]
+    listed = objects(listed, place, "the feature structures")
+    strings = {
+        str(each.get("%ID")): each.get("%ELEMENTS")
+        for each in listed
+        if each.get("%TYPE") == "uima.cas.StringArray"
+    }
+    for each in listed:
+        features = {
+            key.lstrip("@#^"): strings.get(str(given), given) if key.startswith("@") else given
+            for key, given in each.items()
+            if not key.startswith("%")
+        }
+        yield Structure(str(each.get("%ID")), str(each.get("%TYPE")), features, place)
+    for view in (first_of(value, ("%VIEWS",), dict) or {}).values():
+        members = " ".join(map(str, first_of(view, ("%MEMBERS",), list) or ()))
+        yield Structure(
+            "", "uima.cas.View", {"sofa": first_of(view, ["%SOFA"]), "members": members}, place
+        )
+
+
+def _from_old_json(value: Any, place: Place) -> Iterator[Structure]:
+    """What others refer to is listed apart, by id, and the rest in the view, by type."""
+    types = first_of(first_of(value, ("_context",)), ("_types",))
+
+    def structure(id: str, name: Any, features: Any) -> Structure:
+        full_name = first_of(first_of(types, [str(name)]), ("_id",), str) or str(name)
+        given = features if isinstance(features, dict) else {}
+        return Structure(id, full_name, {k: v for k, v in given.items() if k != "_type"}, place)
+
+    for id, each in (first_of(value, ("_referenced_fss",), dict) or {}).items():
+        yield structure(id, first_of(each, ("_type",)), each)
+    for name, listed in (first_of(value["_views"], (_VIEW,), dict) or {}).items():
+        for number, each in enumerate(listed if isinstance(listed, list) else ()):
+            if isinstance(each, dict):
+                yield structure(f"{name} {number}", name, each)
+
+
+def _document(
+    structures: list[Structure], unit: str, source: Source, options: Options, report: Report
+) -> Document:
+    sofas = [each for each in structures if isinstance(each.features.get("sofaString"), str)]
+    if not sofas:
+        raise source.at(1).error("the CAS holds no text (sofaString). Export it again.")
+    sofa = max(sofas, key=lambda each: each.features.get("sofaID") == _VIEW)
+    if len(sofas) > 1:
+        report.notes["only the first of a CAS's texts was read"].append(source.at())
+    in_view = [each for each in structures if str(each.features.get("sofa")) == sofa.id]
+    if view := next((each for each in in_view if each.type == "uima.cas.View"), None):
+        members = set(str(view.features.get("members", "")).split())  # the rest were deleted
+        in_view = [each for each in in_view if each.id in members]
+    layers: dict[str, list[Structure]] = defaultdict(list)
+    links = []
+    asked, _, feature = (options.layer or "").partition(":")
+    for each in in_view:
+        if "Governor" in each.features:
+            if any(_JOINS.search(str(word)) for word in (each.name, *each.features.values())):
+                links.append((str(each.features["Governor"]), str(each.features.get("Dependent"))))
+        elif "end" in each.features and (each.name == asked or not _is_built_in(each)):
+            layers["NamedEntity" if each.type.startswith(_NAMED_ENTITY) else each.name].append(each)
+    by_id: dict[str, list[Mention]] = {}
+    for name, spans in layers.items():
+        told = report if asked in ("", "all", name) else Report()
+        by_id |= _mentions(name, spans, feature if name == asked else "", told)
+    text = sofa.features["sofaString"]
+    document = Document(source.path.stem, text, join_linked(by_id, links), source.at())
+    names = ["NamedEntity", *sorted(layers.keys() - {"NamedEntity"})]
+    document.layers = [f"{name}:{feature}" if name == asked and feature else name for name in names]
+    words = options.offset_words - set(ENDS) or {unit}
+    positions = Unit.parse(words).positions(text)
+    begins = {whole_number(s.features.get("begin")) or 0 for s in in_view if s.name == "Sentence"}
+    starts = sorted(positions[at] for at in begins if 0 <= at < len(positions) - 1)
+    document.sentence_starts = [start for start in starts if start >= 0] or None
+    offsets = ",".join([*words, ENDS[ENDS[True] in options.offset_words]])
+    return to_code_points([document], replace(options, offsets=offsets), report)[0]
+
+
+def _is_built_in(structure: Structure) -> bool:
+    pattern = _BUILT_IN.match if "." in structure.type else _BUILT_IN_NAMES.fullmatch
+    return bool(pattern(structure.type))
+
+
+def _mentions(
+    layer: str, spans: list[Structure], asked: str, report: Report
+) -> dict[str, list[Mention]]:
+    values: dict[str, list[str]] = defaultdict(list)
+    for span in spans:
+        for feature in span.features.keys() - _NOT_LABELS:
+            # Numbers refer to other structures.
+            values[feature] += [
+                v for v in _strings(span, feature) if not re.fullmatch(r"[\d ]+", v)
+            ]
+    values = {feature: values[feature] for feature in sorted(values) if feature != "identifier"}
+    place = Place(spans[0].place.file)
+    feature = asked or (choose_feature(layer, values, place, report) if values else "")
+    if not asked and not set(values.get(feature, ())) - {"true", "false"} and feature != "value":
+        feature = ""
+    found = {}
+    for span in spans:
+        start, end = whole_number(span.features.get("begin", 0)), whole_number(span.features["end"])
+        if start is None or end is None:
+            raise span.place.error(f"the {span.name} needs whole numbers for its begin and end.")
+        if not (labels := _strings(span, feature)):
+            report.notes["spans without a label are labelled by their type"].append(span.place)
+        name = f"{layer}:{asked}" if asked else layer
+        found[span.id] = [
+            Mention(((start, end),), label, place=span.place, layer=name)
+            for label in labels or [span.name]
+        ]
+    return found
+
+
+def _strings(span: Structure, feature: str) -> list[str]:
+    given = span.features.get(feature)
+    return [v for v in (given if isinstance(given, list) else [given]) if v and isinstance(v, str)]
+
+
+FORMAT = Format("uima", "UIMA CAS", matches=matches, read=read)
