@@ -42,6 +42,7 @@ class AnnotationFile(NamedTuple):
 
     def read(self, options: Options, report: Report) -> list[Document]:
         assert self.format.read
+        self.source.advice = ""  # another format's detection may have left some
         return self.format.read(self.source, options, report)
 
 

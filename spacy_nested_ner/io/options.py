@@ -30,6 +30,9 @@ class Options:
     label_field: str | None = None
 
     def __post_init__(self) -> None:
+        for name in "elements", "tag_names", "layer":  # Python callers may give a list
+            if isinstance(given := getattr(self, name), list | tuple):
+                object.__setattr__(self, name, ",".join(given))
         for name, kind in get_type_hints(Options).items():
             if get_origin(kind) is Literal and (value := getattr(self, name)) not in get_args(kind):
                 raise NestedNERError(

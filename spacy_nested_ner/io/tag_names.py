@@ -26,7 +26,7 @@ def find_names(
     key: str, source: Source, options: Options, report: Report, metadata: Any = None
 ) -> Names:
     """The names of the tags under a record's `key`. Empty if nothing gives them."""
-    if flag := options.tag_names:
+    if flag := str(options.tag_names or ""):
         names = _in_file(single_file(Path(flag)), key) if os.path.isfile(flag) else {}
         if not names and "," not in flag:
             raise NestedNERError(

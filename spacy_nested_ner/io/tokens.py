@@ -14,6 +14,7 @@ NO_LABEL = "ENTITY"  # for formats that mark mentions and give them no label
 _TAG = re.compile(r"([BIMELSU])[-_](\S.*)", re.IGNORECASE)
 _STACK = re.compile(r"[|+](?=[BIMELSU][-_]|O(?:$|[|+]))", re.IGNORECASE)
 _OUTSIDE = ("O", "o", "0", "_", "-", "")
+_PREFIXES = set("BIMELSU")
 _MOSTLY_BARE = 0.6
 _NO_BEGINNING = "began with an I- tag"
 
@@ -126,9 +127,10 @@ def find_completion(cells: Iterable[str]) -> Callable[[str], str] | None:
         return None
     if not all(re.match(r"(?![BI][-_]$)[^\W\d]", cell) for cell in counts):
         return None
-    letters = {cell.upper() for cell in counts}
-    if letters <= set("BIMELSU") and letters & set("BI"):
-        return lambda cell: f"{cell}-{NO_LABEL}" if cell.upper() in set("BIMELSU") else cell
+    letters = {cell for cell in counts if cell.upper() in _PREFIXES}
+    # Among these, any other cell is damage, which the decoder will name.
+    if letters & set("BIbi") and sum(map(counts.__getitem__, letters)) * 2 > counts.total():
+        return lambda cell: f"{cell}-{NO_LABEL}" if cell.upper() in _PREFIXES else cell
     return lambda cell: cell if cell in _OUTSIDE else f"I-{cell}"
 
 

@@ -45,6 +45,7 @@ def test_the_names_of_integer_tags(write, read, name, content):
     with pytest.raises(NestedNERError, match=r"line 1: the tags are integers.*--tag-names"):
         read(path)
     assert read(path, tag_names="O,B-LOC,I-LOC").mentions == YORK
+    assert read(path, tag_names=NAMES).mentions == YORK
     assert read(path, tag_names=str(write(f"other/{name}", content))).mentions == YORK
     write(f"in/{name}", content)
     assert read(path).mentions == read(path.parent).mentions == YORK
@@ -61,7 +62,7 @@ def test_tokens_with_tags_in_other_shapes(write, read):
     record = {"tokens": ["To", "x", "@", "y"], "ner_tags": ["O", *["E-MAIL"] * 3]}
     record["space_after"] = [True, False, False, False]
     assert read(write("a.jsonl", [record])).mentions == [("x@y", "E-MAIL")]
-    withheld = [{"tokens": WORDS, "tags": tags} for tags in (NUMBERS, [-1] * 3)]
+    withheld = [{"tokens": WORDS, "tags": tags} for tags in ([0.0, 1.0, 2.0], [-1] * 3)]
     assert len(read(write("a.jsonl", withheld), tag_names=",".join(NAMES)).records) == 1
 
 

@@ -51,7 +51,7 @@ def test_corrections_in_a_workbook(write, read, tmp_path):
     header, *rows = csv.reader(io.StringIO(path.read_text()))
     path.unlink()
     rows[1][3] = "BANK"
-    rows += [[], ["c", None, None, "GPE", "Oslo"], ["c", None, None, "X", "Bo"], ["c", 3.0, 6, "V"]]
+    rows += [[], ["c", None, None, "gpe", "Oslo"], ["c", None, None, "X", "Bo"], ["c", 3.0, 6, "V"]]
     book = openpyxl.Workbook()
     for row in [["Checked in May"], [name.upper() for name in header], *rows]:
         book.active.append(row)

@@ -130,6 +130,8 @@ def test_a_file_that_yields_no_mentions(write, read):
     [
         ("In O\nNew B\nYork I\nRome B\n", None, [("New York", "ENTITY"), ("Rome", "ENTITY")]),
         ("word,tag\nIn,O\nNew,LOC\nYork,LOC\n", "In New York", [("New York", "LOC")]),
+        ("May report\nTo\tO\nAna\tPER\nnow\tO\n", "To Ana now", [ANA]),
+        ("May report,\nword,tag\nTo,O\nAna,B-PER\n", "To Ana", [ANA]),
         ("To\tO\nx@y\tE-MAIL\nor\tO\nAna\tPER\n", None, [("x@y", "E-MAIL"), ANA]),
         ("# id = 1\nTo\tO\nx@y\tE-MAIL\n", "To x@y", [("x@y", "E-MAIL")]),
         ("See O\nPart B-Heading 1\nOne I-Heading 1\n", None, [("Part One", "Heading 1")]),
@@ -150,6 +152,11 @@ def test_tag_columns_as_people_have_them(write, read, content, text, mentions):
     result = read(write("a.tsv", content))
     assert result.mentions == mentions
     assert text in (None, result.records[0].text) and result.records[0].tags is None
+
+
+def test_a_stray_word_among_tags_without_a_label(write, read):
+    with pytest.raises(NestedNERError, match="line 4"):
+        read(write("a.tsv", "In\tO\nNew\tB\nYork\tI\nor\tOO\nso\tO\non\tO\n"))
 
 
 def test_label_studios_tasks_are_documents(write, read):

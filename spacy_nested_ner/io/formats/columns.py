@@ -22,6 +22,7 @@ _NEW_DOCUMENT = re.compile(
     r"|#+ ?(?:\w+:)?(?:newdoc(?: id)?|doc_id|document_id|MEDLINE)\b ?[=:]? ?(?P<id>.*)",
     re.IGNORECASE,
 )
+_ABOVE = "lines above the first token were left out"
 _SAMPLE_ROWS = 5000
 _ENOUGH_ROWS = 8  # to tell a column of numbers from a sentence that happens to have some
 _ENOUGH_SPANS = 5  # to tell two label sets from some spans that have two labels
@@ -199,6 +200,8 @@ def _sentences(source: Source, layout: Layout, report: Report) -> Iterator[Sente
             yield sentence
             document = (number, (marker["id"] or "").strip()) if marker else sentence.document
             sentence = Sentence(document, [], [])
+        elif header is None and _is_title(cells):
+            report.notes[_ABOVE].append(source.at(number))
         elif layout.fits(cells):
             if layout.sentence is not None and cells[layout.sentence] not in ("", group):
                 yield sentence
@@ -209,7 +212,7 @@ def _sentences(source: Source, layout: Layout, report: Report) -> Iterator[Sente
         elif cells[0].startswith("#") or cells == header:
             continue
         elif header is None and _is_heading(cells, layout):
-            report.notes["lines above the first token were left out"].append(source.at(number))
+            report.notes[_ABOVE].append(source.at(number))
             header = cells if len(cells) >= layout.width else None
             layout.header = header or []
             others = {i for i, name in enumerate(layout.header) if _NO_TAGS.fullmatch(name)}
@@ -221,6 +224,11 @@ def _sentences(source: Source, layout: Layout, report: Report) -> Iterator[Sente
                 "The line is cut off, or a column is missing."
             )
     yield sentence
+
+
+def _is_title(cells: list[str]) -> bool:
+    """A spreadsheet pads one with empty cells, which would pass for tags."""
+    return " " in cells[0] and not cells[0].startswith("#") and not any(cells[1:])
 
 
 def _is_heading(cells: list[str], layout: Layout) -> bool:
@@ -304,8 +312,14 @@ def _split_as_label_studio(line: str) -> list[str]:
 def _completing(lines: list[str], split: Splitter) -> Splitter | None:
     """A splitter that makes tags such as "LOC" or "B" whole, if the file has only such tags."""
     rows = list(map(split, lines))
+    is_tabbed = _mostly(["\t" in line for line in lines])
     width = max(Counter(map(len, rows)).items(), key=itemgetter(1), default=(0, 0))[0]
-    rows = [row for row in rows if len(row) == width and any(row)]
+
+    def is_row(line: str, cells: list[str]) -> bool:
+        """Comments and titles have words where a tag would be."""
+        return len(cells) == width and not line.startswith("#") and ("\t" in line or not is_tabbed)
+
+    rows = [row for line, row in zip(lines, rows, strict=True) if is_row(line, row) and any(row)]
     found = {}
     for index in range(1, min(width, _MAX_COLUMNS)):
         cells = [row[index] for row in rows]
@@ -324,10 +338,13 @@ def _completing(lines: list[str], split: Splitter) -> Splitter | None:
 
     def completed(line: str) -> list[str]:
         cells = split(line)
-        # Comments and titles have words where a tag would be.
-        is_row = len(cells) == width and not line.startswith("#")
+        is_whole = is_row(line, cells)
         for index, (complete, known, heading) in found.items():
-            if index < len(cells) and cells[index] != heading and (is_row or cells[index] in known):
+            if (
+                index < len(cells)
+                and cells[index] != heading
+                and (is_whole or cells[index] in known)
+            ):
                 cells[index] = complete(cells[index])
         return cells
 

@@ -49,12 +49,12 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     source.advice = f"It has the elements {seen}. Name those that are mentions with --elements"
     is_tei = bool(present & _names("tei tei.2 teiCorpus persName placeName orgName"))
     asked = dict(each.lower().partition("@")[::2] for each in split_list(options.elements))
-    usual = _TEI if is_tei else present & _MUC or _PLAIN
+    usual = _TEI if is_tei else _MUC if "enamex" in present else _MUC | _PLAIN
     chosen = asked or dict.fromkeys(usual, "")
     if present.isdisjoint(chosen):
         return []
     root = parse_xml(source, loosely=True)
-    if usual is _PLAIN and not asked:
+    if not (asked or is_tei or "enamex" in present):
         running = (child for each in root.walk() if each.has_own_text for child in each.children())
         if not any(child.name.lower() in chosen for child in running):
             return []

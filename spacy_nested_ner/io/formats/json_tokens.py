@@ -68,7 +68,7 @@ def _tag_key(value: Any) -> str | None:
     if any(isinstance(found[0], list | dict) for found in lists.values()):
         return None
     for key in sorted(lists, key=lambda key: key != "ner_tags"):
-        has_tags = any(re.match(r"O$|[BI](-|$)|-?\d+$", str(tag)) for tag in lists[key])
+        has_tags = any(re.match(r"O$|[BI](-|$)|-?\d+(\.0)?$", str(tag)) for tag in lists[key])
         if has_tags and len(lists[key]) == len(first_of(value, WORD_KEYS, list) or ()):
             return key
     return None
@@ -137,7 +137,7 @@ def _parse(item: Item, tag_key: str) -> Record:
         values = [value for group in groups for value in group]
     if not all(isinstance(word, str) for word in record.words):
         raise item.place.error("each token should be a string.")
-    if key is not None and values and all(isinstance(value, str | int) for value in values):
+    if key is not None and values and all(isinstance(value, str | int | float) for value in values):
         levels = {k: item.value[k] for k in item.value if _LEVEL.fullmatch(k) and item.value[k]}
         record.tags = {key: values} | levels
         return record

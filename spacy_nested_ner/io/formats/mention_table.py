@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -89,7 +89,18 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
             document.place = entry.place
         if entry.start or entry.end or entry.label or entry.text:  # else it only names its text
             document.mentions.append(_mention(entry, document.text))
+    _unify_labels([mention for document in documents for mention in document.mentions])
     return to_code_points(documents, options, report)
+
+
+def _unify_labels(mentions: list[Mention]) -> None:
+    """A label that somebody typed in another letter case is the usual one."""
+    counts = Counter(mention.label for mention in mentions)
+    ranked = sorted(counts, key=lambda label: (counts[label], label.isupper()))
+    usual = {label.casefold(): label for label in ranked}
+    for mention in mentions:
+        if (label := usual[mention.label.casefold()]) != mention.label:
+            mention.label, mention.adjusted = label, "letter case of the label"
 
 
 def _entries(source: Source, options: Options, report: Report) -> Iterator[Entry]:
@@ -102,7 +113,8 @@ def _entries(source: Source, options: Options, report: Report) -> Iterator[Entry
             seen[:] = [name[:40] for name in widest if name.strip()]
             source.advice = (
                 f"Its columns are {', '.join(map(repr, seen[:30]))}. If each row is a mention, "
-                "name them with --id-field, --start-field, --end-field and --label-field"
+                "name them with --id-field, --start-field, --end-field and --label-field. "
+                "If each is a token, put its tags in a later column"
             )
         return next((i for i, row in enumerate(rows) if _columns(row, options)), None)
 
