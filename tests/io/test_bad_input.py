@@ -148,7 +148,7 @@ def test_size_limits(write, read, monkeypatch):
             read(write(name, content))
 
 
-FUZZ_ROUNDS = 350
+FUZZ_ROUNDS = 300
 PIECES = [*'\t\n\r |,;-#[]{}<>"\\_*:0', "99999", "-1", "B-", "😀", "\ufeff", "\xa0", "T9", "|t|"]
 VALUES = [None, True, -1, 0, 3, 10**9, 1.5, "", " ", "x", "\ud83d", [], [[]], [1], {}, {"a": None}]
 

@@ -2,6 +2,8 @@
 
 import csv
 import io
+import random
+import zipfile
 
 import openpyxl
 import pytest
@@ -61,6 +63,28 @@ def test_corrections_in_a_workbook(write, read, tmp_path):
     assert result.mentions == [GOLD[0], ("Bank of Ghana", "BANK"), *GOLD[2:], *added]
     [[place]] = result.report.dropped.values()
     assert place.detail.endswith("row 9")
+
+
+def test_a_damaged_workbook_gives_a_result_or_a_clear_error(write, read):
+    write("texts.csv", TABLE)
+    book, rng, outcomes = openpyxl.Workbook(), random.Random(0), set()
+    for row in ["doc_id", "start", "end", "label"], ["c", 0, 2, "PER"]:
+        book.active.append(row)
+    book.save(saved := io.BytesIO())
+    whole = zipfile.ZipFile(saved)
+    for _ in range(60):
+        hit = rng.choice([*whole.namelist(), *["xl/worksheets/sheet1.xml"] * 8])
+        with zipfile.ZipFile(damaged := io.BytesIO(), "w") as archive:
+            for name in whole.namelist():
+                data = whole.read(name)
+                at = rng.randrange(len(data))
+                archive.writestr(name, data[:at] + b"9" + data[at + 1 :] if name == hit else data)
+        try:
+            outcomes.add(bool(read(write("a.xlsx", damaged.getvalue())).records))
+        except NestedNERError as error:
+            assert "a.xlsx" in str(error)
+            outcomes.add(False)
+    assert outcomes == {True, False}
 
 
 def test_texts_that_are_missing_or_ambiguous(write, read):
