@@ -109,7 +109,7 @@ class FrozenLayer(TorchLayer):
 
 
 def kept_layers(n_layers: int, depth: int | None) -> int:
-    """The last layers serve the pretraining task, and add more time than they add to F1."""
+    """By default the last third is left out, as it serves mainly the pretraining task."""
     return min(depth or max(round(n_layers * 2 / 3), 6), n_layers)
 
 

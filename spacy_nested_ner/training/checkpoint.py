@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -83,8 +84,11 @@ class Checkpoint:
     def restore(self) -> Progress | None:
         """None if there is no checkpoint, or it is damaged, or it belongs to another run."""
         try:
+            with zipfile.ZipFile(self.path) as archive:
+                if archive.testzip():  # torch writes checksums, and does not check them
+                    return None
             state = torch.load(self.path, map_location="cpu", weights_only=True)
-        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+        except (OSError, RuntimeError, EOFError, pickle.UnpicklingError, zipfile.BadZipFile):
             return None
         if state["run"] != [FORMAT_VERSION, self.run]:
             return None

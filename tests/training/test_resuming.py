@@ -106,14 +106,17 @@ def test_other_models_resume_exactly(recipe, tmp_path, monkeypatch, config, over
     assert weights(tmp_path / "broken") == weights(tmp_path / "unbroken")
 
 
-@pytest.mark.parametrize("change", ["settings", "data", "damage"])
+@pytest.mark.parametrize("change", ["settings", "data", "cut off", "one byte"])
 def test_a_checkpoint_that_does_not_fit_is_not_used(recipe, tmp_path, monkeypatch, change):
     recipe = replace(recipe, train=Path(shutil.copy(recipe.train, tmp_path)))
     interrupt(recipe, tmp_path / "out", monkeypatch)
     if change == "data":
         convert(ROOT / "assets/sample/test.jsonl", recipe.train, lang="en")
-    elif change == "damage":
-        os.truncate(tmp_path / "out/.unfinished/checkpoint", 5000)
+    elif change != "settings":
+        file = tmp_path / "out/.unfinished/checkpoint"
+        data = bytearray(file.read_bytes())
+        data[5000] ^= 1
+        file.write_bytes(data[:5000] if change == "cut off" else data)
     seed = int(change == "settings")
     assert "Resuming" not in resume(replace(recipe, seed=seed), tmp_path / "out")
 
