@@ -7,7 +7,7 @@ from thinc.api import Model
 from ..errors import NestedNERError, check_at_least
 from .chart import score_spans
 from .encoder import BiLSTMLayer, SelfAttentionLayer
-from .frozen import FrozenLayer
+from .frozen import FrozenLayer, Precision
 from .head import HeadLayer
 from .nested import NestedModel, When
 from .network.bilstm import BiLSTMEncoder
@@ -98,10 +98,10 @@ def build_self_attention_encoder_v1(
 
 
 def build_frozen_transformer_v1(
-    name: str, depth: int | None = None, n_states: int = 4, bfloat16: bool = True
+    name: str, depth: int | None = None, n_states: int = 4, precision: Precision = "int8"
 ) -> Tok2Vec:
     check_at_least(1, depth=depth, n_states=n_states)
-    return FrozenLayer(name, depth, n_states, bfloat16)
+    return FrozenLayer(name, depth, n_states, precision)
 
 
 def build_filtered_chart_head_v1(

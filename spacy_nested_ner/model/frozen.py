@@ -3,8 +3,9 @@
 import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -16,9 +17,12 @@ from tqdm import tqdm
 
 from ..errors import NestedNERError
 from .arrays import Floats
+from .int8 import int8_copy
 from .shim import ModuleShim, TorchLayer, has_bfloat16
 from .vector_cache import VectorCache
 from .words import DocWords, TrainingData
+
+Precision = Literal["int8", "bfloat16", "float32"]
 
 _CACHE_VERSION = 1  # a change to how vectors are computed must raise it
 _WORDS_AT_ONCE = 4096
@@ -29,6 +33,10 @@ _SPREAD = 0.5  # of each dimension, once standardised
 class FrozenShim(ModuleShim):
     saved_as = torch.float16
 
+    @cached_property
+    def fast(self) -> Any:
+        return int8_copy(self.module.transformer, self.module.run_sample)
+
     def finish_update(self, optimizer: Any) -> None:
         """Nothing here learns."""
 
@@ -38,9 +46,9 @@ class FrozenShim(ModuleShim):
 
 
 class FrozenLayer(TorchLayer):
-    def __init__(self, name: str, depth: int | None, n_states: int, bfloat16: bool) -> None:
+    def __init__(self, name: str, depth: int | None, n_states: int, precision: Precision) -> None:
         super().__init__("frozen_transformer", _forward, FrozenShim(_build, 0), dims={"nO": None})
-        self.source, self.depth, self.n_states, self.bfloat16 = name, depth, n_states, bfloat16
+        self.source, self.depth, self.n_states, self.precision = name, depth, n_states, precision
         self.cache: VectorCache | None = None
 
     def prepare(self, data: TrainingData) -> None:
@@ -89,7 +97,8 @@ class FrozenLayer(TorchLayer):
 
     def use_cache(self, folder: Path | None) -> None:
         """Each model has a file of its own in the folder, named by a hash of its weights."""
-        digest = hashlib.sha256(repr([_CACHE_VERSION, sorted(self.shim.sizes.items())]).encode())
+        settings = [_CACHE_VERSION, self.precision, sorted(self.shim.sizes.items())]
+        digest = hashlib.sha256(repr(settings).encode())
         for tensor in self.shim.module.transformer.state_dict().values() if folder else ():
             digest.update(tensor.cpu().numpy())
         self.cache = VectorCache(folder and folder / f"{digest.hexdigest()[:16]}.sqlite")
@@ -100,12 +109,17 @@ class FrozenLayer(TorchLayer):
             words: self.cache and self.cache.get(words) for words in texts
         }
         if missing := [words for words, rows in found.items() if rows is None]:
-            with torch.autocast("cpu", torch.bfloat16, enabled=self.bfloat16 and has_bfloat16()):
-                computed = [rows.half().cpu().numpy() for rows in self.shim.module(missing)]
+            computed = [rows.half().cpu().numpy() for rows in self._compute(missing)]
             found.update(zip(missing, computed, strict=True))
             if keep and self.cache:
                 self.cache.add(missing, computed)
         return [found[words] for words in texts]
+
+    def _compute(self, texts: Sequence[tuple[str, ...]]) -> list[torch.Tensor]:
+        is_int8 = self.precision == "int8" and self.shim.device.type == "cpu"
+        is_bfloat16 = self.precision == "bfloat16" and has_bfloat16()
+        with torch.autocast("cpu", torch.bfloat16, enabled=is_bfloat16):
+            return self.shim.module(texts, self.shim.fast if is_int8 else None)
 
 
 def kept_layers(n_layers: int, depth: int | None) -> int:

@@ -6,9 +6,9 @@ from functools import cache
 import torch
 
 from ..model.frozen import kept_layers, loading
-from ..model.shim import has_bfloat16
 
 _PIECES_A_WORD = 2.0  # for a word between spaces, with punctuation, context and padding
+_INT8_GAIN = 1.3  # of the whole transformer, over a product in float32
 # Training is mostly small steps, so these are what a word costs in time, and not what it computes.
 _TRAINING_OPERATIONS = {False: 12e6, True: 20e6}
 
@@ -20,12 +20,12 @@ def frozen_seconds(name: str) -> float:
     with loading(name):
         config = AutoConfig.from_pretrained(name)
     operations = 24 * config.hidden_size**2 * kept_layers(config.num_hidden_layers, None)
-    return _PIECES_A_WORD * operations / _rate(torch.bfloat16 if has_bfloat16() else torch.float32)
+    return _PIECES_A_WORD * operations / (_INT8_GAIN * _rate())
 
 
 def training_seconds(n_words: float, *, frozen: bool) -> float:
     """More threads hardly speed up training."""
-    return n_words * _TRAINING_OPERATIONS[frozen] / _rate(torch.float32) * torch.get_num_threads()
+    return n_words * _TRAINING_OPERATIONS[frozen] / _rate() * torch.get_num_threads()
 
 
 def describe_time(seconds: float) -> str:
@@ -35,8 +35,8 @@ def describe_time(seconds: float) -> str:
 
 
 @cache
-def _rate(dtype: torch.dtype, size: int = 768) -> float:
-    table, times = torch.ones(size, size, dtype=dtype), []
+def _rate(size: int = 768) -> float:
+    table, times = torch.ones(size, size), []
     for _ in range(8):
         started = time.perf_counter()
         torch.mm(table, table)

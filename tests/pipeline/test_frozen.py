@@ -31,9 +31,9 @@ def computed(monkeypatch):
     """The texts of each call of the transformer."""
     calls, forward = [], FrozenTransformer.forward
 
-    def recorded(self, texts):
+    def recorded(self, texts, copy):
         calls.append([" ".join(words) for words in texts])
-        return forward(self, texts)
+        return forward(self, texts, copy)
 
     monkeypatch.setattr(FrozenTransformer, "forward", recorded)
     return calls
@@ -118,13 +118,23 @@ def test_a_long_text_goes_through_in_bounded_parts(kit, tiny_bert, monkeypatch, 
     assert max(sum(len(text.split()) for text in call) for call in computed) <= 200 + 2 * 65
 
 
-def test_bfloat16_gives_nearly_the_same_vectors(kit, tiny_bert, monkeypatch):
-    layer = layer_of(kit.train(pipeline(kit, tiny_bert()), steps=0))
-    found = []
-    for has_it in False, True:
-        monkeypatch.setattr(frozen, "has_bfloat16", lambda has_it=has_it: has_it)
-        found += layer.vectors([("Unseen", "words")], keep=False)
-    assert (found[0] != found[1]).any() and found[0] == pytest.approx(found[1], abs=0.05)
+@pytest.mark.parametrize("precision", ["int8", "bfloat16"])
+def test_a_lower_precision_gives_nearly_the_same_vectors(kit, tiny_bert, monkeypatch, precision):
+    monkeypatch.setattr(frozen, "has_bfloat16", lambda: True)
+    exact, rounded = (
+        layer_of(kit.train(pipeline(kit, tiny_bert(), precision=each), steps=0)).vectors(
+            [("Unseen", "words")], keep=False
+        )[0]
+        for each in ("float32", precision)
+    )
+    assert (exact != rounded).any() and rounded == pytest.approx(exact, abs=0.05)
+
+
+def test_int8_vectors_do_not_depend_on_the_batch(kit, tiny_bert):
+    layer = layer_of(kit.train(pipeline(kit, tiny_bert(depth=3)), steps=0))
+    texts = [tuple(f"{word}{n}" for word in text.split()) for text in kit.texts for n in (1, 22)]
+    for text, together in zip(texts, layer.vectors(texts, keep=False), strict=True):
+        assert (layer.vectors([text], keep=False)[0] == together).all()
 
 
 def test_a_transformer_that_cannot_be_loaded_is_named(kit, tmp_path):
