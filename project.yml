@@ -15,6 +15,10 @@ vars:
   config: "default"
   # The reading flags of `nested-ner convert`, as in "discontinuous=cover annotator=ana".
   convert_options: ""
+  # A field, or a pattern on the id, whose documents stay in one part: a patient, a trial.
+  group: ""
+  # A list of terms that the model reads as evidence: a table, or one a line.
+  terms: ""
   # Unlabelled text for the lexicon and for distill: a file, folder or archive.
   text: ""
   # word-pmi, word-frequency, tag-pmi or tag-frequency. auto is tag-pmi where there are tags.
@@ -97,15 +101,15 @@ commands:
   - name: "convert"
     help: "Read the annotations, and find or split off the train, dev and test parts"
     script:
-      - 'python -m spacy_nested_ner prepare "${vars.data}" corpus --lang ${vars.lang} --settings "${vars.convert_options}"'
+      - 'python -m spacy_nested_ner prepare "${vars.data}" corpus --lang ${vars.lang} --group "${vars.group}" --settings "${vars.convert_options}"'
     deps: ["${vars.data}"]
     outputs: ["corpus/train.spacy", "corpus/dev.spacy", "corpus/test.spacy"]
 
   - name: "check"
     help: "Count the mentions, and list what the model could not learn"
     script:
-      - "python -m spacy_nested_ner check corpus/train.spacy corpus/dev.spacy --lang ${vars.lang}"
-    deps: ["corpus/train.spacy", "corpus/dev.spacy"]
+      - "python -m spacy_nested_ner check corpus/train.spacy corpus/dev.spacy corpus/test.spacy --lang ${vars.lang}"
+    deps: ["corpus/train.spacy", "corpus/dev.spacy", "corpus/test.spacy"]
 
   - name: "tag"
     help: "Tag the training text with the tagger, or keep the tags that it has"
@@ -131,9 +135,11 @@ commands:
         corpus/dev.spacy training --lexicon corpus/lexicon --lang ${vars.lang}
         --tagger "${vars.tagger}" --vectors "${vars.vectors}" --transformer "${vars.transformer}"
         --base "${vars.base}" --epochs ${vars.epochs} --seed ${vars.seed} --gpu-id ${vars.gpu_id}
-        --tokenizer ${vars.tokenizer} --overrides "${vars.overrides}"
+        --tokenizer ${vars.tokenizer} --terms "${vars.terms}" --overrides "${vars.overrides}" --reuse
     deps: ["configs/${vars.config}.cfg", "corpus/train.spacy", "corpus/dev.spacy", "corpus/lexicon"]
     outputs: ["training/model-best"]
+    # It skips itself, and so notices a changed term list too.
+    no_skip: true
 
   # These two keep what they have finished by themselves, stage by stage.
   - name: "fit-student"
@@ -145,6 +151,7 @@ commands:
         --lang ${vars.lang} --settings "${vars.convert_options}" --vectors "${vars.vectors}"
         --transformer "${vars.transformer}" --tokenizer ${vars.tokenizer} --epochs ${vars.epochs}
         --seed ${vars.seed} --gpu-id ${vars.gpu_id} --overrides "${vars.overrides}"
+        --group "${vars.group}" --terms "${vars.terms}"
     outputs: ["training/model-best", "training/metrics.json", "training/errors.html"]
     no_skip: true
 
@@ -166,6 +173,17 @@ commands:
         --output training/metrics.json --html training/errors.html --gpu-id ${vars.gpu_id}
     deps: ["training/model-best", "corpus/test.spacy"]
     outputs: ["training/metrics.json", "training/errors.html"]
+
+  - name: "curve"
+    help: "Train on ever more of the corpus, to see whether more annotation would pay"
+    script:
+      - >-
+        python -m spacy_nested_ner curve "configs/${vars.config}.cfg" corpus/train.spacy
+        corpus/dev.spacy training --lang ${vars.lang} --vectors "${vars.vectors}"
+        --transformer "${vars.transformer}" --epochs ${vars.epochs} --seed ${vars.seed}
+        --gpu-id ${vars.gpu_id} --terms "${vars.terms}" --overrides "${vars.overrides}"
+    deps: ["configs/${vars.config}.cfg", "corpus/train.spacy", "corpus/dev.spacy"]
+    outputs: ["training/curve.json", "training/curve.svg"]
 
   - name: "package"
     help: "Build a wheel of the pipeline in packages/"

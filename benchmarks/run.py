@@ -22,6 +22,7 @@ CORPORA = {
     "germeval": ("germeval2014/iob2", "de"),
     "jnlpba": ("jnlpba/brat.tar.gz", "en"),
     "chia200": ("chia/brat.tar.gz", "en"),
+    "chia": ("chia/brat.tar.gz", "en"),
     "ewt": ("ewt-nner", "en"),
 }
 UNLABELLED = {"litbank": "unlabelled/novels.tar.gz", "genia": "unlabelled/pubmed.lines.gz"}
@@ -60,6 +61,7 @@ VARIANTS: dict[str, dict[str, str]] = {
     },
     "transformer": {"config": "transformer"},
     "frozen": {"config": "frozen"},
+    "continuous": {"convert_options": "discontinuous=join"},
 }
 
 

@@ -4,24 +4,43 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .api import check, compare, evaluate, suggest, train
     from .corpus.converting import convert
+    from .data.document import Mention
     from .errors import NestedNERError, NestedNERWarning
     from .pipeline.extensions import doc_from_json, doc_to_json
+    from .pipeline.mentions import get_mentions, set_mentions
 
 __version__ = "0.1.0"
-__all__ = ["NestedNERError", "NestedNERWarning", "convert", "doc_from_json", "doc_to_json"]
+__all__ = [
+    "Mention",
+    "NestedNERError",
+    "NestedNERWarning",
+    "check",
+    "compare",
+    "convert",
+    "doc_from_json",
+    "doc_to_json",
+    "evaluate",
+    "get_mentions",
+    "set_mentions",
+    "suggest",
+    "train",
+]
 
 _MODULES = {
-    "NestedNERError": ".errors",
-    "NestedNERWarning": ".errors",
-    "convert": ".corpus.converting",
-    "doc_from_json": ".pipeline.extensions",
-    "doc_to_json": ".pipeline.extensions",
+    ".api": ("check", "compare", "evaluate", "suggest", "train"),
+    ".corpus.converting": ("convert",),
+    ".data.document": ("Mention",),
+    ".errors": ("NestedNERError", "NestedNERWarning"),
+    ".pipeline.extensions": ("doc_from_json", "doc_to_json"),
+    ".pipeline.mentions": ("get_mentions", "set_mentions"),
 }
 
 
 def __getattr__(name: str) -> Any:
     # spaCy imports this package whenever it builds a pipeline, so nothing is loaded until used.
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(_MODULES[name], __name__), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(module, __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

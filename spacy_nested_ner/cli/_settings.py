@@ -34,9 +34,5 @@ def parse_overrides(overrides: str) -> dict[str, Any]:
 
 
 def parse_reading_flags(settings: str, options: Options) -> Options:
-    chosen: dict[str, Any] = parse_settings(settings)
-    if unknown := chosen.keys() - vars(options).keys():
-        raise NestedNERError(
-            f"There is no reading flag {min(unknown)!r}. Choose from: {', '.join(vars(options))}."
-        )
-    return Options(**vars(options) | chosen)
+    chosen = {name.replace("-", "_"): value for name, value in parse_settings(settings).items()}
+    return Options.from_keywords(vars(options) | chosen)

@@ -18,3 +18,4 @@ GpuId = Annotated[int, typer.Option(help="The GPU to use, or -1 for the CPU.")]
 Overrides = Annotated[
     str, typer.Option(help='Config settings: "training.dropout=0.2 section.key=value".')
 ]
+Terms = Annotated[str, typer.Option(help="A list of terms: a table, or one a line.")]

@@ -7,14 +7,17 @@ from tqdm import tqdm
 
 from ..data.document import InputError
 from ..errors import NestedNERError
-from ..io.formats import TEXT_FORMATS, WRITERS, choose_writer
+from ..io.formats import WRITERS, choose_writer
 from ..io.options import TextOptions
 from ..io.texts import Texts
+from ..io.writing import find_brat_config
 from ..jobs.apply import ApplyJob
 from ..jobs.runners import open_runner
 from ..pipeline.loading import load_pipeline, use_gpu
 from ._reading import Encoding
+from ._texts import IdColumn, InputFormat, MaxLength, TextColumn
 from ._workers import NProcess, Ray, RayAddress
+from ._writing import BratConfig
 
 _SOME_UNREADABLE = 3  # 1 is an error with no output, and 2 a wrong command line
 
@@ -26,26 +29,26 @@ def main(
         typer.Argument(metavar="INPUT", help="A file, folder or archive, or - for standard input."),
     ],
     output: Annotated[
-        Path, typer.Argument(help="A .csv, .jsonl, .parquet or .spacy file, or a .brat folder.")
+        Path,
+        typer.Argument(
+            help="A .csv, .jsonl, .parquet or .spacy file, or with --to, what an annotation tool imports."
+        ),
     ],
-    text_column: Annotated[str, typer.Option(help="The column that holds the text.")] = "text",
-    id_column: Annotated[
-        str | None, typer.Option(help="The column of document ids. Default: id, if there is one.")
-    ] = None,
-    input_format: Annotated[
-        str | None, typer.Option(help=f"Overrides the extension: {', '.join(TEXT_FORMATS)}.")
-    ] = None,
+    text_column: TextColumn = "text",
+    id_column: IdColumn = None,
+    input_format: InputFormat = None,
     output_format: Annotated[
-        str | None, typer.Option(help=f"Overrides the extension: {', '.join(WRITERS)}.")
+        str | None,
+        typer.Option(
+            "--output-format", "--to", help=f"Overrides the extension: {', '.join(WRITERS)}."
+        ),
     ] = None,
     spans_key: Annotated[
         str | None, typer.Option(help="The key in doc.spans, or ents. Default: the pipeline's own.")
     ] = None,
-    max_length: Annotated[
-        int | None,
-        typer.Option(min=1, help="The most characters in a text. Default: nlp.max_length."),
-    ] = None,
+    max_length: MaxLength = None,
     encoding: Encoding = None,
+    brat_config: BratConfig = None,
     gpu_id: Annotated[int, typer.Option("--gpu-id", "-g", help="A GPU, or -1 for the CPU.")] = -1,
     n_process: NProcess = None,
     ray: Ray = False,
@@ -61,14 +64,15 @@ def main(
         format=input_format, encoding=encoding, text_column=text_column, id_column=id_column
     )
     texts = Texts(source, options, leave_out=output)
+    config = find_brat_config(brat_config, source) if chosen == "brat" else ""
     use_gpu(gpu_id)
     with open_runner(n_process, ray, ray_address) as runner:
         nlp = load_pipeline(model)
         nlp.max_length = max_length or nlp.max_length
         # Resolved, so that a link is written through and "." has a name.
-        job = ApplyJob(nlp, texts, output.resolve(), chosen, _print_unreadable, spans_key)
+        job = ApplyJob(nlp, texts, output.resolve(), chosen, _print_unreadable, spans_key, config)
         totals = job.run(runner)
-    for note in texts.notes():
+    for note in (*texts.notes(), *totals.notes):
         print(note)
     if totals.resumed:
         print(f"Resumed: an earlier run had finished {totals.resumed:,} documents.")

@@ -12,7 +12,7 @@ from ..jobs.evaluate import write_evaluation
 from ..template import UNSET_DATA
 from ..training.recipe import Recipe
 from ._settings import parse_overrides, parse_reading_flags
-from ._training import Configs, Epochs, GpuId, Overrides, Seed, Tokenizer, Transformer
+from ._training import Configs, Epochs, GpuId, Overrides, Seed, Terms, Tokenizer, Transformer
 
 
 def main(
@@ -33,6 +33,10 @@ def main(
     seed: Seed = 0,
     gpu_id: GpuId = -1,
     overrides: Overrides = "",
+    terms: Terms = "",
+    group: Annotated[
+        str, typer.Option(help="A field or id pattern that keeps its documents in one part.")
+    ] = "",
 ) -> None:
     """Label text with a teacher, and train a fast student on it. Run it again to resume."""
     if not text:
@@ -51,12 +55,13 @@ def main(
         tokenizer=tokenizer,
         overrides=parse_overrides(overrides),
         gpu_id=gpu_id,
+        terms=terms,
     )
     job = Distillation(
         recipe,
         text=Path(text),
         data=Path(data) if data else None,
-        options=parse_reading_flags(settings, Options()),
+        options=parse_reading_flags(settings, Options(group=group)),
         teacher=teacher,
         teacher_key=teacher_key,
         teacher_config=configs / "frozen.cfg",

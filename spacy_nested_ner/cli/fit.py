@@ -7,7 +7,7 @@ from wasabi import msg
 from ..training.fitting import fit
 from ..training.recipe import Recipe, count_words
 from ._settings import parse_overrides
-from ._training import Epochs, GpuId, Overrides, Seed, Tokenizer, Transformer
+from ._training import Epochs, GpuId, Overrides, Seed, Terms, Tokenizer, Transformer
 
 _LEARNED_NOTHING_BELOW = 0.01
 _SMALL_CORPUS_WORDS = 250_000
@@ -29,6 +29,10 @@ def main(
     seed: Seed = 0,
     gpu_id: GpuId = -1,
     overrides: Overrides = "",
+    terms: Terms = "",
+    reuse: Annotated[
+        bool, typer.Option("--reuse", help="Keep a model that the same settings and data made.")
+    ] = False,
 ) -> None:
     """Train as `spacy train` does, for as long as the corpus needs, and calibrate the scores.
 
@@ -36,9 +40,9 @@ def main(
     """
     recipe = Recipe(
         config, train, dev, lexicon, lang, tagger, vectors, transformer, epochs, seed, tokenizer,
-        parse_overrides(overrides), base, gpu_id,
+        parse_overrides(overrides), base, gpu_id, terms,
     )  # fmt: skip
-    score = fit(recipe, output, msg.info)
+    score = fit(recipe, output, msg.info, reuse=reuse)
     if score < _LEARNED_NOTHING_BELOW:
         msg.warn(
             f"The model learned nothing: its F1 on {dev} is {100 * score:.1f}.",

@@ -27,6 +27,10 @@ def main(
         input_path, output_dir, lang, seed, parse_reading_flags(settings, options)
     )
     typer.echo(report.describe(verbose))
+    if report.kept_parts:
+        typer.echo(
+            f"{report.kept_parts:,} document(s) keep the part that they had in {output_dir}."
+        )
     for part, documents in parts.items():
         mentions = sum(len(document.mentions) for document in documents)
         split_off = part != "train" and documents[0].part != part

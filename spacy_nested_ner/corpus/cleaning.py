@@ -4,15 +4,18 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
 
-from ..data.document import Document, Mention
+from ..data.document import Document, Mention, tidy_fragments
+from ..data.nesting import Extent
 from ..errors import NestedNERError
 from ..io import limits
+from ..io.offsets import snap_to_words
 from ..io.options import Options
 from ..io.report import Report
 
 ALL = "all"
+# Reasons for dropping a mention that say that it is no gold, and not that gold was lost.
+_NOT_GOLD = re.compile(r"duplicate|rejected|see --(layer|keep-labels|drop-labels)")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -88,8 +91,8 @@ def clean(documents: list[Document], options: Options, report: Report) -> list[D
         report.read += len(document.mentions)
         if not document.skipped and not document.text.strip() and document.doc is None:
             document.skipped = "no text"
-        if options.empty == "drop" and document.annotated and not document.mentions:
-            document.skipped = document.skipped or "no mentions (see --empty)"
+        if document.annotated and not (document.mentions or document.skipped):
+            _settle_empty(document, options, report)
         if document.skipped:
             report.skipped_records[document.skipped].append(document.place)
             for mention in document.mentions:
@@ -99,61 +102,77 @@ def clean(documents: list[Document], options: Options, report: Report) -> list[D
         mentions = _clean_mentions(document, options, report)
         document.mentions = sorted(mentions, key=lambda mention: (mention.start, -mention.end))
         _check_nesting(document.mentions)
+        report.empty += document.annotated and not document.mentions
         gold.append(document)
     report.documents += len(gold)
     return gold
 
 
+def _settle_empty(document: Document, options: Options, report: Report) -> None:
+    if options.empty == "drop":
+        document.skipped = "no mentions (see --empty)"
+    elif options.empty == "unannotated":
+        document.annotated = False
+        report.notes["documents with no mentions, taken as unannotated"].append(document.place)
+    elif options.empty == "negative":
+        document.is_negative = True
+
+
 def _clean_mentions(document: Document, options: Options, report: Report) -> Iterator[Mention]:
-    seen: set[tuple[tuple[int, int], str]] = set()
+    seen: set[tuple[tuple[Extent, ...], str]] = set()
     for mention in document.mentions:
         mention.label = _SURROGATE.sub("\ufffd", mention.label.strip())
         if not mention.label:
             mention.dropped = mention.dropped or "no label"
-        ranges = [] if mention.dropped else _ranges(document.text, mention, options)
-        if options.duplicates == "drop" and ranges:
-            ranges = [piece for piece in ranges if (piece, mention.label) not in seen]
-            seen.update((piece, mention.label) for piece in ranges)
-            mention.dropped = "" if ranges else "duplicate (see --duplicates)"
+        shapes = [] if mention.dropped else _shapes(document.text, mention, options)
+        if options.duplicates == "drop" and shapes:
+            shapes = [shape for shape in shapes if (shape, mention.label) not in seen]
+            seen.update((shape, mention.label) for shape in shapes)
+            mention.dropped = "" if shapes else "duplicate (see --duplicates)"
         if mention.dropped:
             report.dropped[mention.dropped].append(mention.place)
+            if not _NOT_GOLD.search(mention.dropped):
+                document.lost = document.lost | {
+                    mention.dropped: document.lost.get(mention.dropped, 0) + 1
+                }
         elif mention.adjusted:
             report.adjusted[mention.adjusted].append(mention.place)
         else:
             report.kept += 1
-        for piece in ranges:
-            same = (piece,) == mention.fragments
-            yield mention if same else replace(mention, fragments=(piece,))
+        for shape in shapes:
+            report.discontinuous += len(shape) > 1
+            yield mention if shape == mention.fragments else replace(mention, fragments=shape)
 
 
-def _ranges(text: str, mention: Mention, options: Options) -> list[tuple[int, int]]:
-    """The ranges that a mention becomes. Sets its reason if that is not the range it had."""
-    ranges = list(mention.fragments)
-    if len(ranges) > 1:
+def _shapes(text: str, mention: Mention, options: Options) -> list[tuple[Extent, ...]]:
+    """The fragments of each mention that it becomes. Sets its reason if it changes."""
+    shapes, choice = [mention.fragments], options.discontinuous
+    if not mention.is_continuous:
         # brat writes a mention that runs over a line end as one fragment a line.
-        joinable = not any(text[end:start].strip() for (_, end), (start, _) in pairwise(ranges))
-        if options.discontinuous == "split":
+        joinable = len(tidy_fragments(text, mention.fragments)) <= 1
+        if choice == "split":
+            shapes = [(fragment,) for fragment in mention.fragments]
             mention.adjusted = "discontinuous, split into its fragments"
-        elif options.discontinuous == "cover" or (options.discontinuous == "join" and joinable):
-            ranges = [mention.extent]
+        elif choice == "cover" or (choice == "join" and joinable):
+            shapes = [(mention.extent,)]
             mention.adjusted = "discontinuous, covered by one span"
-        elif joinable:
-            mention.dropped = "discontinuous across whitespace (--discontinuous join keeps these)"
-            return []
-        else:
+        elif choice != "keep":
             mention.dropped = "discontinuous (see --discontinuous)"
+            if joinable:
+                mention.dropped = "discontinuous across whitespace (see --discontinuous)"
             return []
-    trimmed = []
-    for start, end in ranges:
-        covered = text[start:end]
-        if stripped := covered.strip():
-            start += len(covered) - len(covered.lstrip())
-            trimmed.append((start, start + len(stripped)))
-    if not trimmed:
+    tidy = [each for shape in shapes if (each := tidy_fragments(text, shape))]
+    if not tidy:
         mention.dropped = "empty or only whitespace"
-    elif trimmed != ranges:
+    elif len(tidy[0]) < len(shapes[0]):
+        mention.adjusted = mention.adjusted or "fragments that only whitespace parts, joined"
+    elif tidy != shapes:
         mention.adjusted = mention.adjusted or "whitespace trimmed from an edge"
-    return trimmed
+    if options.snap:
+        snapped = [tidy_fragments(text, [snap_to_words(text, *f) for f in shape]) for shape in tidy]
+        if snapped != tidy:
+            tidy, mention.adjusted = snapped, "snapped to the edges of its words"
+    return tidy
 
 
 def _check_text(document: Document, report: Report) -> None:

@@ -12,12 +12,18 @@ from spacy.language import Language
 from spacy.tokens import Doc, DocBin
 
 from .._compat import quick_msgpack
-from ..data.docs import to_doc
-from ..data.document import Document
+from ..data.docs import from_doc, to_doc
+from ..data.document import PARTS, Document
+from ..data.fingerprints import text_fingerprint
 from ..errors import NestedNERError, NestedNERWarning
 from ..files import whole_file
+from ..io.format import Setup
+from ..io.formats import TOOLS, choose_writer
+from ..io.formats.brat import whole_links
 from ..io.options import Options
 from ..io.report import Report
+from ..io.texts import Texts
+from ..io.writing import write_documents
 from .reading import read_documents
 from .splitting import split
 
@@ -48,50 +54,67 @@ def write_docs(outputs: Mapping[Path, Iterable[Doc]]) -> None:
             stack.enter_context(whole_file(path)).write_bytes(data)
 
 
-def read_docs(
-    path: Path, nlp: Language, options: Options | None = None
-) -> tuple[list[Doc], Report]:
-    """The Docs of a file, folder or archive, and the account of reading them.
-
-    Gold is in `doc.spans["sc"]`, which an unannotated Doc lacks, and the id in
-    `doc.user_data["id"]`. Only the tokenizer and the vocabulary of `nlp` are used.
-    """
-    report = Report()
-    documents = read_documents(path, options or Options(), report)
-    with quick_msgpack():
-        return [to_doc(document, nlp, report.note_split) for document in documents], report
-
-
 def convert(
     input_path: str | os.PathLike[str],
     output_path: str | os.PathLike[str] | None = None,
     *,
     lang: str = "xx",
+    to: str | None = None,
     **options: Any,
 ) -> list[Doc]:
-    """Read annotations as Docs and, with `output_path`, also write them to a .spacy file.
+    """Read annotations as Docs and, with `output_path`, also write them: to a .spacy file, or for
+    the annotation tool `to`.
 
     `options` are the flags of `nested-ner convert`. If anything was skipped, adjusted or
     dropped, a NestedNERWarning gives the account. Bad input raises NestedNERError.
     """
     output = None if output_path is None else Path(output_path)
-    docs, report = convert_file(Path(input_path), output, lang, Options(**options))
-    if not report.is_lossless:
-        warnings.warn(report.describe(), NestedNERWarning, stacklevel=2)
+    docs, report, notes = convert_file(
+        Path(input_path), output, lang, Options.from_keywords(options), to
+    )
+    losses = [note for note in notes if note.startswith("Left out")]
+    if losses or not report.is_lossless:
+        warnings.warn("\n".join([report.describe(), *losses]), NestedNERWarning, stacklevel=2)
     return docs
 
 
 def convert_file(
-    path: Path, output: Path | None, lang: str, options: Options
-) -> tuple[list[Doc], Report]:
-    if output and (output.suffix != ".spacy" or output.is_dir()):
-        raise NestedNERError(f"{output}: the output must be a file whose name ends in .spacy.")
+    path: Path,
+    output: Path | None,
+    lang: str,
+    options: Options,
+    to: str | None = None,
+    brat_config: str = "",
+) -> tuple[list[Doc], Report, list[str]]:
+    """The Docs, the account of reading them, and notes on writing them."""
+    to = (to or "spacy").lower()
+    if to not in ("spacy", *TOOLS):
+        raise NestedNERError(f"--to is one of spacy, {', '.join(TOOLS)}, not {to!r}.")
+    if output and to == "spacy" and (output.suffix != ".spacy" or output.is_dir()):
+        raise NestedNERError(
+            f"{output}: the output must be a file whose name ends in .spacy, unless --to names an "
+            "annotation tool."
+        )
     if output and output.resolve() == path.resolve():
         raise NestedNERError(f"{output}: the output would replace the input. Name another file.")
-    docs, report = read_docs(path, blank_pipeline(lang), options)
     if output:
+        choose_writer(output, to)
+    nlp, report = blank_pipeline(lang), Report()
+    documents = read_documents(path, options, report)
+    with quick_msgpack():
+        docs = [to_doc(document, nlp, report.note_split) for document in documents]
+    notes = []
+    if output and to == "spacy":
         write_docs({output: docs})
-    return docs, report
+    elif output:
+        for document, doc in zip(documents, docs, strict=True):
+            document.doc, document.tokens = doc, from_doc(doc).tokens
+        setup = Setup(brat_config=brat_config or report.brat_config)
+        notes = write_documents(documents, output.resolve(), to, setup)
+        kept = (len(whole_links(each)) if to == "brat" else 0 for each in documents)
+        if lost := sum(len(each.links) for each in documents) - sum(kept):
+            notes.append(f"Left out {lost:,} of brat's relations, events, attributes and notes.")
+    return docs, report, notes
 
 
 def prepare(
@@ -99,9 +122,24 @@ def prepare(
 ) -> tuple[dict[str, list[Document]], Report]:
     """Write train.spacy, dev.spacy and test.spacy into `folder`."""
     nlp, report = blank_pipeline(lang), Report()
-    parts = split(read_documents(path, options, report), seed, str(path))
+    documents = read_documents(path, options, report)
+    earlier = {} if {each.part for each in documents} >= {*PARTS[1:]} else _read_split(folder)
+    parts = split(documents, seed, str(path), earlier=earlier, report=report)
     write_parts(parts, folder, nlp, report)
     return parts, report
+
+
+def _read_split(folder: Path) -> dict[int, str]:
+    """The part of each text that `folder` holds. Training has seen one that is in several."""
+    parts = {}
+    for part in reversed(PARTS):
+        if (path := folder / f"{part}.spacy").is_file():
+            texts = (each for each in Texts(path) if isinstance(each, Document))
+            try:
+                parts.update({text_fingerprint(each.text): part for each in texts})
+            except NestedNERError as error:
+                raise NestedNERError(f"{error} Or delete it, to split afresh.") from None
+    return parts
 
 
 def write_parts(

@@ -1,14 +1,16 @@
 """From a file, folder or archive to clean Documents. spaCy is needed only for .spacy files."""
 
+import os
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cache, partial
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..data.document import PARTS, Document, Place
 from ..errors import NestedNERError
 from ..io.format import Format
-from ..io.formats import ANNOTATION_FORMATS, detect
+from ..io.formats import ANNOTATION_FORMATS, detect, docbin
 from ..io.inception import find_projects, is_inside, mark_version
 from ..io.options import Options
 from ..io.report import Report
@@ -16,7 +18,12 @@ from ..io.source import Source
 from ..io.walk import files_around, is_archive, list_sources, unpack
 from .cleaning import choose_annotators, choose_layers, clean
 from .doubts import note_doubts
-from .splitting import part_named, parts_by_name
+from .groups import name_groups
+from .labels import map_labels
+from .part_names import part_named, parts_by_name
+
+# A file, folder or archive, or Docs.
+Data = str | os.PathLike[str] | Iterable[Any]
 
 _ORIGINAL = "an uploaded original in a project's source folder"
 _STRAY = "no annotations in a known format"
@@ -52,27 +59,56 @@ class FileRead(NamedTuple):
     documents: list[Document]
 
 
-def read_documents(path: Path, options: Options, report: Report) -> list[Document]:
-    sources = list_sources(path)
-    if len(sources) == 1 and sources[0].name == str(path):
-        sources[0].beside = cache(partial(files_around, path))
-    files = _read_input(sources, options, report)
-    if not files:
-        cure = "Pass one of its files to learn why."
-        if _ORIGINAL in report.skipped_files:
-            cure = "Export the project with a secondary format, such as UIMA CAS XMI."
-        raise Place(str(path)).error(f"holds no annotations in a known format. {cure}")
+def describe_data(data: Data) -> str:
+    return os.fspath(data) if isinstance(data, str | os.PathLike) else "the Docs"
+
+
+def read_documents(data: Data, options: Options, report: Report) -> list[Document]:
+    if isinstance(data, str | os.PathLike):
+        files = _read_path(Path(data), options, report)
+    else:
+        files = _read_docs(data, options, report)
     groups: dict[object, list[Document]] = defaultdict(list)
     for name, source, documents in files:
         groups[name if name in _PROJECT_FORMATS else source.name] += documents
     documents = [document for file in files for document in file.documents]
     choose_layers(list(groups.values()), options)
-    gold = clean(choose_annotators(documents, options), options, report)
+    chosen = choose_annotators(documents, options)
+    map_labels(chosen, options)
+    gold = clean(chosen, options, report)
     if not gold:
         reasons = "; ".join(report.skipped_records)
         raise documents[0].place.error(f"this record and all others were skipped: {reasons}.")
     note_doubts(gold, {source.name: (name, source) for name, source, _ in files}, options, report)
+    if options.group:
+        name_groups(gold, options.group)
     return gold
+
+
+def _read_docs(docs: Iterable[Any], options: Options, report: Report) -> list[FileRead]:
+    from spacy.tokens import Doc
+
+    docs = [docs] if isinstance(docs, Doc) else list(docs)
+    if not docs or not all(isinstance(doc, Doc) for doc in docs):
+        kinds = sorted({type(doc).__name__ for doc in docs} - {"Doc"})
+        raise NestedNERError(
+            f"The data holds {' and '.join(kinds) or 'nothing'}. Give a path, or Docs that have "
+            'their gold in doc.spans["sc"].'
+        )
+    source = Source(describe_data(docs), PurePosixPath("doc"), bytes)
+    return [FileRead("Docs", source, docbin.read_docs(docs, source, options, report))]
+
+
+def _read_path(path: Path, options: Options, report: Report) -> list[FileRead]:
+    sources = list_sources(path)
+    if len(sources) == 1 and sources[0].name == str(path):
+        sources[0].beside = cache(partial(files_around, path))
+    if not (files := _read_input(sources, options, report)):
+        cure = "Pass one of its files to learn why."
+        if _ORIGINAL in report.skipped_files:
+            cure = "Export the project with a secondary format, such as UIMA CAS XMI."
+        raise Place(str(path)).error(f"holds no annotations in a known format. {cure}")
+    return files
 
 
 def _read_input(
@@ -187,14 +223,18 @@ def _sort_files(
             f"--format is one of {', '.join(ANNOTATION_FORMATS)}, not {options.format!r}."
         )
     texts = {_pair_name(source): source for source in sources if source.suffix == ".txt"}
+    configs = {each.path.parent: each for each in sources if each.path.name == "annotation.conf"}
     for source in sources:
         source.encoding = options.encoding
         if len(sources) > 1:
             source.beside = sources.copy
         if source.suffix == ".ann":
             source.companion = texts.get(_pair_name(source))
+            source.config = next(filter(None, map(configs.get, source.path.parents)), None)
     lists = [s for s in sources if s.suffix == ".ids" and part_named(s.path.stem)]
     taken = {s.companion.name for s in sources if s.companion} | {s.name for s in lists}
+    if any(source.config for source in sources):
+        taken |= {source.name for source in sources if source.suffix == ".conf"}
     sources = [source for source in sources if source.name not in taken]
     alone = alone and len(sources) == 1
     files = []

@@ -1,57 +1,30 @@
-"""Train, dev and test: found by name, or split off by document."""
+"""Missing parts, split off so that more documents, another order or other labels move none."""
 
-import random
-import re
-from collections import defaultdict
-from pathlib import PurePosixPath
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from ..data.document import PARTS, Document
+from ..data.fingerprints import text_fingerprint
 from ..errors import NestedNERError
-from ..io.source import Source
+from ..io.report import Report
+from .groups import Group, find_groups
 
 HELD_OUT_SHARE = 0.1
-_PART_NAMES = {
-    "train": {"train", "training", "trainset", "trainingset", "trn"},
-    "dev": {"dev", "devel", "development", "devset", "developset", "testa"}
-    | {"val", "valid", "validation"},
-    "test": {"test", "testing", "testset", "testb", "tst"},
-}
 
 
-def part_named(name: str) -> str | None:
-    """The part that a word of a file's or folder's name stands for."""
-    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
-    return next((part for part in PARTS if words & _PART_NAMES[part]), None)
+def split(
+    documents: list[Document],
+    seed: int,
+    name: str,
+    *,
+    wanted: Sequence[str] = PARTS,
+    earlier: Mapping[int, str] | None = None,
+    report: Report | None = None,
+) -> dict[str, list[Document]]:
+    """Documents of no part are training data, from which the missing parts come.
 
-
-def parts_by_name(sources: list[Source], lists: list[Source]) -> dict[str, str | None]:
-    """Each file's part: by a list such as dev.ids, else by its folder, else by its own name."""
-    listed = {
-        name: part_named(source.path.stem)
-        for source in lists
-        for _, line in source.lines()
-        for name in (line.strip(), PurePosixPath(line.strip()).stem)
-    }
-    # Folders that hold all of the files tell none of them apart.
-    levels = zip(*(source.path.parent.parts for source in sources), strict=False)
-    shared = [len(set(level)) == 1 for level in levels]
-    depth = [*shared, False].index(False)
-    # Among many documents, "blood_test.tsv" is a title and not a part.
-    named = [source for source in sources if part_named(source.path.name) and not source.companion]
-    titles = len(sources) - len(named) > max(len(named), 5) or len(sources) == 1
-    parts = {}
-    for source in sources:
-        names = list(source.path.parent.parts[depth:])
-        exact = source.path.stem.lower() in PARTS and len(sources) > 1
-        if not source.companion and (exact or not titles):
-            names.append(source.path.name)
-        found = (listed.get(source.path.stem), *map(part_named, names))
-        parts[source.name] = next(filter(None, found), None)
-    return parts
-
-
-def split(documents: list[Document], seed: int, name: str) -> dict[str, list[Document]]:
-    """All three parts. Documents of no part are training data, from which missing parts come."""
+    `earlier` has the part that each text's fingerprint had in an earlier split.
+    """
     parts: dict[str, list[Document]] = {part: [] for part in PARTS}
     for document in documents:
         parts[document.part or "train"].append(document)
@@ -61,35 +34,55 @@ def split(documents: list[Document], seed: int, name: str) -> dict[str, list[Doc
             f"{name}: no mentions to train on"
             + (f" beside the {found} data. Add a file or folder named train." if found else ".")
         )
-    missing = [part for part in PARTS if not parts[part]]
-    # Many files of tokenised sentences are one document each.
-    by_file = (
-        len({r.place.file for r in parts["train"] if r.tokens and r.doc is None})
-        >= 1 / HELD_OUT_SHARE
-    )
-
-    def key_of(document: Document) -> tuple[str, str]:
-        return document.place.file, "" if by_file else document.id
-
-    groups: dict[tuple[str, str], list[Document]] = defaultdict(list)
-    for document in parts["train"]:
-        groups[key_of(document)].append(document)
-    keys = [key for key, group in groups.items() if any(document.annotated for document in group)]
-    random.Random(seed).shuffle(keys)
-    with_gold = [key for key in keys if any(document.mentions for document in groups[key])]
-    if len(with_gold) <= len(missing):
-        raise NestedNERError(
-            f"{name}: {' and '.join(missing)} cannot be split off, because only {len(with_gold)} "
-            f"of the training documents have mentions and {len(missing) + 1} are needed. "
-            "Annotate more documents, or give files or folders named train, dev and test."
-        )
-    # Each part gets one document with mentions first, so that no score is undefined.
-    part_of = dict(zip(with_gold, ["train", *missing], strict=False))
-    rest = (key for key in keys if key not in part_of)
-    for part in missing:
-        for _ in range(round(len(keys) * HELD_OUT_SHARE) - 1):
-            part_of[next(rest)] = part
+    if not (missing := [part for part in wanted if not parts[part]]):
+        return parts
     pool, parts["train"] = parts["train"], []
+    groups, open_parts = find_groups(pool), ["train", *missing]
+    if (count := sum(group.has_mentions for group in groups)) < len(open_parts):
+        raise NestedNERError(
+            f"{name}: {' and '.join(missing)} cannot be split off, because only {count} of the "
+            f"training documents have mentions and {len(open_parts)} are needed. Copies of a text "
+            "count once, and so does a --group. Annotate more documents, or give files or folders "
+            "named train, dev and test."
+        )
+    known = {key: part for key, part in (earlier or {}).items() if part in open_parts}
+    kept = {id(document): part for group in groups for document, part in _kept(group, known)}
+    part_of = {}
+    for group in groups:
+        held = Counter(kept[id(each)] for each in group.documents if id(each) in kept)
+        part = min(held, key=PARTS.index) if held else _drawn(group, seed, missing)
+        part_of.update({id(each): kept.get(id(each), part) for each in group.documents})
+        if len(held) > 1 and report:
+            report.warnings[
+                "groups or copies that an earlier split had parted. They stay where they were: "
+                "delete the files train.spacy, dev.spacy and test.spacy to split afresh"
+            ].append(group.documents[0].place)
+    # In a small corpus a part may have drawn no mentions, and would have no score.
+    by_draw = sorted(groups, key=lambda group: (id(group.documents[0]) in kept, group.draw(seed)))
+    with_gold = [group.documents for group in by_draw if group.has_mentions]
+    for part in open_parts:
+        homes = [part_of[id(next(each for each in own if each.mentions))] for own in with_gold]
+        if part not in homes:
+            spare = with_gold[homes.index(max(homes, key=Counter(homes).__getitem__))]
+            part_of.update(dict.fromkeys(map(id, spare), part))
     for document in pool:
-        parts[part_of.get(key_of(document), "train")].append(document)
+        parts[part_of[id(document)]].append(document)
+    if kept and report:
+        report.kept_parts = len(kept)
     return parts
+
+
+def _drawn(group: Group, seed: int, missing: Sequence[str]) -> str:
+    part = {0: "dev", 1: "test"}.get(int(group.draw(seed) / HELD_OUT_SHARE))
+    return part if part in missing else "train"
+
+
+def _kept(group: Group, known: Mapping[int, str]) -> list[tuple[Document, str]]:
+    """The group's documents that had a part. A sentence goes by most of its document."""
+    if not known:
+        return []
+    votes: dict[str, Counter[str | None]] = {each.id: Counter() for each in group.documents}
+    for document in group.documents:
+        votes[document.id][known.get(text_fingerprint(document.text))] += len(document.text)
+    winners = {name: counts.most_common(1)[0][0] for name, counts in votes.items()}
+    return [(each, part) for each in group.documents if (part := winners[each.id])]

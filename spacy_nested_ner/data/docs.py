@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Sequence
-from itertools import accumulate, compress, pairwise
+from itertools import accumulate, compress, pairwise, starmap
 from operator import add
 from typing import Any
 
@@ -21,7 +21,11 @@ from .document import (
     Mention,
     Place,
 )
+from .fragments import Fragmented, group_scores, read_fragments, write_fragments
 from .nesting import Extent
+
+# The fields of a Document that Doc.user_data keeps, where they are set.
+_FINDINGS_KEY, _FINDINGS = "nested_ner", ("group", "lost", "is_negative")
 
 
 def to_doc(
@@ -36,13 +40,15 @@ def to_doc(
     else:  # it may have been read with an empty vocabulary, whose words have no attributes
         doc = Doc(nlp.vocab).from_dict(document.doc.to_dict())
     doc.user_data.setdefault(ID_KEY, document.id)
-    if document.annotated:
-        doc.spans[SPANS_KEY] = _to_group(doc, SPANS_KEY, document.mentions)
-    else:
-        doc.spans.pop(SPANS_KEY, None)
+    write_group(doc, SPANS_KEY, document.mentions if document.annotated else [])
+    if not document.annotated:
+        del doc.spans[SPANS_KEY]
     for key, hints in (UNANNOTATED_KEY, document.unannotated), (INCORRECT_KEY, document.incorrect):
-        if hints and key not in doc.spans:
-            doc.spans[key] = _to_group(doc, key, hints)
+        if hints:
+            write_group(doc, key, hints)
+    doc.user_data.pop(_FINDINGS_KEY, None)
+    if findings := {name: value for name in _FINDINGS if (value := getattr(document, name))}:
+        doc.user_data[_FINDINGS_KEY] = findings
     return doc
 
 
@@ -54,9 +60,11 @@ def from_doc(
     *,
     place: Place = NOWHERE,
 ) -> Document:
-    """The mentions keep the order of their group. A Doc without that group is not annotated."""
+    """The mentions keep their order, discontinuous ones last. A Doc without the group is not
+    annotated.
+    """
     text, tokens = join_words(_words(doc), doc.to_array(SPACY).tolist())
-    given_id = doc.user_data.get(ID_KEY)
+    given_id, findings = doc.user_data.get(ID_KEY), doc.user_data.get(_FINDINGS_KEY, {})
     return Document(
         "" if given_id is None else str(given_id),
         text,
@@ -67,6 +75,7 @@ def from_doc(
         unannotated=mentions_under(unannotated_key, doc, text, place),
         incorrect=mentions_under(incorrect_key, doc, text, place),
         doc=doc,
+        **{name: findings[name] for name in _FINDINGS if name in findings},
     )
 
 
@@ -80,16 +89,37 @@ def spans_under(key: str | None, doc: Doc) -> Any:
 def mentions_under(key: str | None, doc: Doc, text: str, place: Place = NOWHERE) -> list[Mention]:
     """`text` is the Doc's, which spaCy would put together again at each use."""
     spans = spans_under(key, doc)
-    if not spans:
+    if key is None or spans is None:
         return []
-    given = spans.attrs.get("scores", ()) if isinstance(spans, SpanGroup) else ()
-    # After a later component adds or removes spans, the scores no longer say whose they are.
-    scores = list(map(float, given)) if len(given) == len(spans) else [None] * len(spans)
     mentions = []
-    for span, score in zip(spans, scores, strict=True):
+    for span, score in zip(spans, group_scores(spans), strict=True):
         start, end = span.start_char, span.end_char
         mentions.append(Mention(((start, end),), span.label_, score, text[start:end], place))
+    for spans, score in read_fragments(doc, key):
+        fragments = tuple((span.start_char, span.end_char) for span in spans)
+        mentions.append(Mention(fragments, spans[0].label_, score, place=place))
+        mentions[-1].text = mentions[-1].spell(text)
     return mentions
+
+
+def write_group(doc: Doc, key: str, mentions: Sequence[Mention]) -> None:
+    """Each fragment takes the tokens that it touches."""
+    starts = doc.to_array(IDX).tolist() if mentions else []
+
+    def in_tokens(start: int, end: int) -> Extent:
+        return bisect_left(starts, start + 1) - 1, bisect_left(starts, end)
+
+    whole = [mention for mention in mentions if mention.is_continuous]
+    spans = [Span(doc, *in_tokens(*mention.extent), mention.label) for mention in whole]
+    scores = [mention.score for mention in whole]
+    attrs = {"scores": scores} if scores and None not in scores else {}
+    doc.spans[key] = SpanGroup(doc, name=key, spans=spans, attrs=attrs)
+    broken = [
+        Fragmented(tuple(starmap(in_tokens, mention.fragments)), mention.label, mention.score)
+        for mention in mentions
+        if not mention.is_continuous
+    ]
+    write_fragments(doc, key, broken)
 
 
 def join_words(words: list[str], spaces: list[int]) -> tuple[str, list[Extent]]:
@@ -103,20 +133,6 @@ def join_words(words: list[str], spaces: list[int]) -> tuple[str, list[Extent]]:
 def _words(doc: Doc) -> list[str]:
     """Much quicker than making each Token."""
     return list(map(doc.vocab.strings.__getitem__, doc.to_array(ORTH).tolist()))
-
-
-def _to_group(doc: Doc, key: str, mentions: list[Mention]) -> SpanGroup:
-    starts = doc.to_array(IDX).tolist() if mentions else []
-    spans = []
-    for mention in mentions:
-        if not mention.is_continuous:
-            raise mention.place.error("a span cannot hold a mention that is in several fragments.")
-        start, end = mention.fragments[0]
-        first, stop = bisect_left(starts, start + 1) - 1, bisect_left(starts, end)
-        spans.append(Span(doc, first, stop, mention.label))
-    scores = [mention.score for mention in mentions]
-    attrs = {"scores": scores} if scores and None not in scores else {}
-    return SpanGroup(doc, name=key, spans=spans, attrs=attrs)
 
 
 def _build(document: Document, nlp: Language, on_split: Callable[[Mention], None] | None) -> Doc:

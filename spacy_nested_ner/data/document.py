@@ -3,12 +3,12 @@
 Importing this module does not import spaCy.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
 from ..errors import NestedNERError
-from .nesting import Extent
+from .nesting import Extent, depths_of, parents
 
 SPANS_KEY = "sc"
 ENTS_KEY = "ents"  # as a spans key, it stands for doc.ents
@@ -66,6 +66,7 @@ class Mention:
     layer: str = field(default="", compare=False, repr=False)
     adjusted: str = field(default="", compare=False, repr=False)
     dropped: str = field(default="", compare=False, repr=False)
+    id: str = field(default="", compare=False, repr=False)  # by which `Document.links` name it
 
     @classmethod
     def continuous(cls, start: int, end: int, label: str, **fields: Any) -> Self:
@@ -89,6 +90,31 @@ class Mention:
         """The range that covers all fragments."""
         return self.fragments[0] if len(self.fragments) == 1 else (self.start, self.end)
 
+    def spell(self, text: str) -> str:
+        """Its characters in `text`, with a space between fragments."""
+        return " ".join([text[start:end] for start, end in self.fragments])
+
+
+def tidy_fragments(text: str, fragments: Iterable[Extent]) -> tuple[Extent, ...]:
+    """In order and without whitespace at their edges. Those that only whitespace parts are one."""
+    tidy: list[Extent] = []
+    for start, end in sorted(fragments):
+        if words := text[start:end].strip():
+            start = text.index(words, start)
+            end = start + len(words)
+            if tidy and not text[tidy[-1][1] : start].strip():
+                start, end = min(start, tidy[-1][0]), max(end, tidy.pop()[1])
+            tidy.append((start, end))
+    return tuple(tidy)
+
+
+def nest(mentions: Sequence[Mention]) -> tuple[list[int | None], list[int]]:
+    """Each mention's parent and depth. A discontinuous one may have a parent, but is none."""
+    extents = [mention.extent for mention in mentions]
+    leaves = {k for k, mention in enumerate(mentions) if len(mention.fragments) > 1}
+    found = parents(extents, leaves)
+    return found, depths_of(found)
+
 
 @dataclass(slots=True)
 class Document:
@@ -108,7 +134,13 @@ class Document:
     incorrect: list[Mention] = field(default_factory=list)
     part: str | None = None  # one of PARTS
     doc: Any = field(default=None, compare=False, repr=False)  # the Doc that it was made from
+    is_predicted: bool = False  # its mentions are a model's
     # What reading finds out.
+    group: str = ""  # documents of one group stay in one part
+    lost: dict[str, int] = field(default_factory=dict)  # gold that had to be dropped, by reason
+    is_negative: bool = False  # the user has said that its lack of mentions is meant
+    record: Any = field(default=None, compare=False, repr=False)  # its fields, where it has any
+    links: Sequence[str] = ()  # brat's lines for relations, events and attributes
     layers: Sequence[str] = ()  # the span layers of its file, in order, if the file lists them
     annotator: str | None = None  # set where one text may come in several versions
     standing: int = 0  # which version goes first: 2 is the agreed one, and 1 passed a review

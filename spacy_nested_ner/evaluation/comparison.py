@@ -3,11 +3,12 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from copy import copy
 from dataclasses import replace
 from itertools import accumulate
 
-from ..data.document import Document, Mention
-from ..data.nesting import Extent, depths
+from ..data.document import Document, Mention, nest, tidy_fragments
+from ..data.nesting import Extent
 
 
 class Comparison:
@@ -27,6 +28,14 @@ class Comparison:
         self.unjudged = self._in_unannotated - self.gold - incorrect
         self.predicted = guesses - self.unjudged
 
+    def among(self, *, is_inner: bool) -> "Comparison":
+        """Only the inner or only the outer mentions, each by the nesting of its own side."""
+        view, gold, predicted = copy(self), find_depths(self.gold), find_depths(self.predicted)
+        view.gold = frozenset(each for each in gold if bool(gold[each]) == is_inner)
+        view.predicted = frozenset(each for each in predicted if bool(predicted[each]) == is_inner)
+        view.unjudged = set() if is_inner else self.unjudged
+        return view
+
     def calibration_pairs(self) -> list[tuple[float, bool]]:
         """Each score, and whether its mention is right.
 
@@ -37,18 +46,12 @@ class Comparison:
 
 
 def find_depths(mentions: Collection[Mention]) -> dict[Mention, int]:
-    return dict(zip(mentions, depths([mention.extent for mention in mentions]), strict=True))
+    return dict(zip(mentions, nest(list(mentions))[1], strict=True))
 
 
 def _trim(mention: Mention, text: str) -> Mention:
     """Whitespace at the edges of the gold is no part of it, as when it is read or learned."""
-    fragments = []
-    for start, end in mention.fragments:
-        if words := text[start:end].strip():
-            start = text.index(words, start)
-            end = start + len(words)
-        fragments.append((start, end))
-    trimmed = tuple(fragments)
+    trimmed = tidy_fragments(text, mention.fragments) or mention.fragments
     return mention if trimmed == mention.fragments else replace(mention, fragments=trimmed)
 
 

@@ -8,7 +8,9 @@ from statistics import fmean
 from typing import Any
 
 from ..data.document import Mention
+from ..data.nesting import crossing_pairs
 from .comparison import Comparison, find_depths
+from .intervals import find_intervals, resample_f1
 from .outcomes import ERROR_KINDS, find_outcomes
 
 FORMAT_VERSION = 1
@@ -23,8 +25,18 @@ Grouping = Callable[[Set[Mention], Comparison], dict[Mention, Any]]
 
 
 def build_report(
-    comparisons: Sequence[Comparison], *, model: str, data: str, spans_key: str, unannotated: int
+    comparisons: Sequence[Comparison],
+    *,
+    model: str,
+    data: str,
+    spans_key: str,
+    unannotated: int,
+    unseen: Sequence[Comparison] | None = None,
 ) -> dict[str, Any]:
+    """`unseen` are those whose texts the model was not trained on, if it can tell."""
+    labels, shapes = score_by_label(comparisons), _score_groups(comparisons, _shapes)
+    overall, *intervals = find_intervals(resample_f1(comparisons, list(labels)), 1 + len(labels))
+    dropped = sum((Counter(each.document.lost) for each in comparisons), Counter())
     kinds = Counter(outcome.kind for each in comparisons for outcome in find_outcomes(each))
     nesting, bands = _score_groups(comparisons, _is_inner), _score_groups(comparisons, _bands)
     depths = _score_groups(comparisons, lambda side, _: find_depths(side))
@@ -39,7 +51,11 @@ def build_report(
             ({m.fragments for m in each.gold}, {m.fragments for m in each.predicted})
             for each in comparisons
         ),
-        "by_label": score_by_label(comparisons),
+        "intervals": {"overall": overall, "by_label": dict(zip(labels, intervals, strict=True))},
+        "training_text": None if unseen is None else _training_text(comparisons, unseen),
+        "dropped": dict(dropped),
+        "by_label": labels,
+        "by_shape": {name: shapes.get(name, _scores()) for name in ("discontinuous", "crossing")},
         "by_depth": {str(depth): scores for depth, scores in depths.items()},
         "by_nesting": {
             side: nesting.get(side == "inner", _scores()) for side in ("outer", "inner")
@@ -89,6 +105,25 @@ def _score_groups(comparisons: Iterable[Comparison], group: Grouping) -> dict[An
     return {name: _scores(support[name], predicted[name], correct[name]) for name in names}
 
 
+def _training_text(
+    comparisons: Sequence[Comparison], unseen: Sequence[Comparison]
+) -> dict[str, Any]:
+    labels = list(score_by_label(unseen)) if len(unseen) < len(comparisons) else None
+    return {
+        "documents": len(comparisons) - len(unseen),
+        "mentions": score_overall(comparisons)["support"] - score_overall(unseen)["support"],
+        "rest": score_overall(unseen),
+        "rest_interval": find_intervals(resample_f1(unseen, labels), 1)[0] if labels else None,
+    }
+
+
+def _shapes(side: Set[Mention], _: Comparison) -> dict[Mention, str]:
+    whole = [mention for mention in side if mention.is_continuous]
+    pairs = crossing_pairs([mention.extent for mention in whole])
+    shapes = {mention: "discontinuous" for mention in side if not mention.is_continuous}
+    return shapes | {whole[index]: "crossing" for pair in pairs for index in pair}
+
+
 def _is_inner(side: Set[Mention], _: Comparison) -> dict[Mention, bool]:
     return {mention: depth > 0 for mention, depth in find_depths(side).items()}
 
@@ -133,6 +168,22 @@ def _notes(report: dict[str, Any]) -> Iterator[str]:
         yield (
             f"Left out as unannotated: {left_out:,} of {left_out + documents['scored']:,} "
             "documents, which lack the gold span group. An empty group means 'no entities'."
+        )
+    if (seen := report["training_text"]) and seen["documents"]:
+        rest = "Nothing else is left to score. Evaluate on held-out data."
+        if seen["documents"] < documents["scored"]:
+            rest = f"On the rest, F1 is {100 * seen['rest']['f']:.1f}."
+        yield (
+            f"Training text: the model was trained on {seen['documents']:,} of these "
+            f"{documents['scored']:,} documents, with {seen['mentions']:,} of the "
+            f"{overall['support']:,} gold mentions, which flatters its scores. {rest}"
+        )
+    if lost := sum(report["dropped"].values()):
+        causes = "; ".join(f"{count:,} {cause}" for cause, count in report["dropped"].items())
+        f1 = 2 * overall["correct"] / (overall["support"] + lost + overall["predicted"])
+        yield (
+            f"Dropped on reading, and so not scored: {lost:,} gold mention(s) ({causes}). With "
+            f"those as misses, F1 is {100 * f1:.1f}."
         )
     if unjudged := report["unjudged"]:
         yield f"Not judged: {unjudged:,} predicted mention(s) in text marked as unannotated."

@@ -1,6 +1,7 @@
 """What became of each mention: every gold and every predicted one is in exactly one outcome."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 from ..data.document import Mention
@@ -27,7 +28,8 @@ def find_outcomes(comparison: Comparison) -> list[Outcome]:
     """Pair mentions one to one, best match first, and return the outcomes in reading order."""
     gold = set(comparison.gold - comparison.predicted)
     predicted = set(comparison.predicted - comparison.gold)
-    outcomes = [Outcome("correct", m, m) for m in sorted(comparison.predicted - predicted)]
+    right = sorted(comparison.predicted - predicted)
+    outcomes = [Outcome("correct", replace(m, score=None), m) for m in right]
     for kind, find_pairs in ("wrong_label", _same_offsets), ("wrong_boundary", _overlapping):
         for target, guess in find_pairs(sorted(gold), sorted(predicted)):
             if target in gold and guess in predicted:

@@ -1,5 +1,6 @@
 """A report as rows of text: the one source of the tables in the terminal and on the page."""
 
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from wasabi import table
@@ -18,6 +19,10 @@ BREAKDOWNS = {
 def build_tables(report: dict[str, Any]) -> list[list[list[str]]]:
     """Each table is a header row and then its rows. Tables with no rows are left out."""
     groups = {"Mentions": {name: report[name] for name in ("overall", "unlabelled")}}
+    shapes = report["by_shape"].items()
+    groups["Mentions"] |= {name: row for name, row in shapes if row["support"] or row["predicted"]}
+    if (seen := report["training_text"]) and seen["documents"]:
+        groups["Mentions"]["not trained on"] = seen["rest"]
     groups |= {title: report[key] for key, title in BREAKDOWNS.items()}
     return [
         [[title, *COLUMNS], *([name, *_cells(scores)] for name, scores in rows.items())]
@@ -26,23 +31,38 @@ def build_tables(report: dict[str, Any]) -> list[list[list[str]]]:
     ]
 
 
-def format_report(report: dict[str, Any]) -> str:
-    tables = build_tables(report)
+def format_tables(tables: list[list[list[str]]]) -> str:
     # The same widths for all, so that the columns line up down the screen.
     columns = zip(*(row for rows in tables for row in rows), strict=True)
     widths = [max(map(len, column)) for column in columns]
     aligns: list[Literal["l", "r"]] = ["r"] * len(widths)
     aligns[0] = "l"
-    text = "".join(
+    return "".join(
         table(rows, header=header, divider=True, widths=widths, aligns=aligns)
         for header, *rows in tables
+    )
+
+
+def format_interval(interval: Sequence[float] | None, sign: str = "") -> str:
+    return "-" if interval is None else " to ".join(f"{100 * end:{sign}.1f}" for end in interval)
+
+
+def format_report(report: dict[str, Any]) -> str:
+    text, interval = format_tables(build_tables(report)), report["intervals"]["overall"]
+    spread = f"95% interval over documents: {format_interval(interval)}"
+    seen = report["training_text"]
+    trained = (
+        "not known, as the model keeps no record" if seen is None else f"{seen['documents']:,}"
     )
     errors = (f"{count:,} {kind.replace('_', ' ')}" for kind, count in report["errors"].items())
     ece = report["calibration"]["ece"]
     calibration = "not measured, as no predicted span has a score" if ece is None else f"{ece:.3f}"
     return (
         f"Scores of {report['model']} on {report['data']}\n{text}\n"
-        f"Documents scored: {report['documents']['scored']:,}\nErrors: {', '.join(errors)}\n"
+        f"F1: {100 * report['overall']['f']:.1f} ({spread if interval else 'too few documents for an interval'})\n"
+        f"Documents scored: {report['documents']['scored']:,}\n"
+        f"Of those, training text: {trained}\n"
+        f"Gold mentions dropped on reading: {sum(report['dropped'].values()):,}\nErrors: {', '.join(errors)}\n"
         f"Expected calibration error: {calibration}"
     )
 

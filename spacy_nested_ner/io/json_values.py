@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from ..data.document import Mention, Place
+from ..data.document import Document, Mention, Place
 from ..data.nesting import Extent
 from . import limits
 from .options import Options
@@ -74,6 +74,13 @@ def objects(values: Any, place: Place, what: str) -> list[dict[str, Any]]:
 
 def as_item(value: Any, place: Place, default_id: str) -> Item:
     return Item(place, value, _own_id(value) or default_id)
+
+
+def keep_records(documents: list[Document], items: list[Item], options: Options) -> None:
+    """Only --group needs a document's other fields."""
+    records = {item.place: item.value for item in items} if options.group else {}
+    for document in documents:
+        document.record = records.get(document.place)
 
 
 def first_of(value: Any, keys: Iterable[str], kind: type | tuple[type, ...] = object) -> Any:
@@ -153,6 +160,7 @@ def _parse(value: Any) -> tuple[tuple[Extent, ...], Any]:
     found = first_of(value, _RANGES, (list, dict))
     if found is None or first_of(value, _STARTS) is not None:
         found = value
+    found = first_of(value, ("fragments",), list) or found
     is_several = isinstance(found, list) and found and isinstance(found[0], list | dict)
     return _fragments(found if is_several else [found]), first_of(value, _LABELS)
 

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from itertools import product
+from itertools import accumulate, product
 from typing import NamedTuple
 
 import regex
@@ -70,6 +70,11 @@ class Unit(NamedTuple):
                 positions += [index] + [-1] * (width_of(piece) - 1)
             index += len(piece)
         return [*positions, index]
+
+
+def utf16_offsets(text: str) -> Sequence[int]:
+    """For each offset in code points."""
+    return list(accumulate(map(_WIDTHS["utf-16"], text), initial=0))
 
 
 def plausible_units(texts: list[str], *, graphemes: bool, stored: bool) -> Iterator[Unit]:
@@ -170,7 +175,15 @@ def join_documents(parts: list[Document], *, sentences: bool = False) -> Documen
 
 def cuts_a_word(text: str, mention: Mention) -> bool:
     """In a script that puts spaces between its words."""
-    return any(_INSIDE_SPACED_WORD.match(text, edge) for edge in mention.extent)
+    return any(_INSIDE_SPACED_WORD.match(text, edge) for each in mention.fragments for edge in each)
+
+
+def snap_to_words(text: str, start: int, end: int) -> tuple[int, int]:
+    while _INSIDE_SPACED_WORD.match(text, start):
+        start -= 1
+    while _INSIDE_SPACED_WORD.match(text, end):
+        end += 1
+    return start, end
 
 
 def _try_units(units: list[Unit], documents: list[Document]) -> dict[Unit, list[Reading]]:

@@ -1,7 +1,7 @@
 """The choices that a user can make about reading."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args, get_origin, get_type_hints
+from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
 
 from ..errors import NestedNERError
 
@@ -13,12 +13,17 @@ class Options:
     format: str | None = None
     encoding: str | None = None
     offsets: str | None = None
-    discontinuous: Literal["drop", "join", "cover", "split"] = "join"
+    discontinuous: Literal["keep", "drop", "join", "cover", "split"] = "keep"
     duplicates: Literal["drop", "keep"] = "drop"
     rejected: Literal["drop", "keep"] = "drop"
     annotator: str | None = None
     layer: str | None = None
-    empty: Literal["warn", "keep", "drop"] = "warn"
+    empty: Literal["warn", "negative", "unannotated", "drop"] = "warn"
+    keep_labels: str | None = None
+    drop_labels: str | None = None
+    rename_labels: str | None = None
+    snap: bool = False
+    group: str | None = None
     elements: str | None = None
     tag_names: str | None = None
     texts: str | None = None
@@ -30,15 +35,28 @@ class Options:
     label_field: str | None = None
 
     def __post_init__(self) -> None:
-        for name in "elements", "tag_names", "layer":  # Python callers may give a list
-            if isinstance(given := getattr(self, name), list | tuple):
+        for name, given in vars(self).items():  # as Python callers and settings may give them
+            if isinstance(given, dict):
+                given = [f"{old}={new}" for old, new in given.items()]
+            if isinstance(given, list | tuple | set):
                 object.__setattr__(self, name, ",".join(given))
+        if str(self.snap).lower() not in ("true", "false"):
+            raise NestedNERError(f"snap is true or false, not {self.snap!r}.")
+        object.__setattr__(self, "snap", str(self.snap).lower() == "true")
         for name, kind in get_type_hints(Options).items():
             if get_origin(kind) is Literal and (value := getattr(self, name)) not in get_args(kind):
                 raise NestedNERError(
                     f"--{name} is one of {', '.join(get_args(kind))}, not {value!r}."
                 )
         _check_encoding(self.encoding)
+
+    @classmethod
+    def from_keywords(cls, keywords: dict[str, Any]) -> Self:
+        if unknown := keywords.keys() - (known := vars(cls())).keys():
+            raise NestedNERError(
+                f"There is no reading flag {min(unknown)!r}. Choose from: {', '.join(known)}."
+            )
+        return cls(**keywords)
 
     @property
     def offset_words(self) -> set[str]:

@@ -32,6 +32,9 @@ class Report:
     documents: int = 0
     read: int = 0
     kept: int = 0
+    discontinuous: int = 0  # of the kept and adjusted
+    kept_parts: int = 0  # documents that stayed in the part that an earlier split gave them
+    empty: int = 0  # annotated documents with no mentions
     adjusted: Tally = field(default_factory=Tally)
     dropped: Tally = field(default_factory=Tally)
     formats: Tally = field(default_factory=Tally)
@@ -39,6 +42,7 @@ class Report:
     skipped_records: Tally = field(default_factory=Tally)
     units: Tally = field(default_factory=Tally)  # what the files' offsets count
     notes: Tally = field(default_factory=Tally)
+    brat_config: str = ""  # the annotation.conf of a collection that was read
     warnings: Tally = field(default_factory=Tally)  # signs that a file was misread
 
     @property
@@ -55,11 +59,13 @@ class Report:
         lines += [f"Offsets: {name} ({_files(places)})" for name, places in self.units.items()]
         lines += self.skipped_files.lines("Files skipped, ", verbose)
         lines.append(f"Documents: {self.documents:,}")
+        lines += [f"  with no mentions: {self.empty:,}"] * bool(self.empty)
         lines += self.skipped_records.lines("  records skipped, ", verbose)
         lines.append(
             f"Mentions: {self.read:,} read = {self.kept:,} kept "
             f"+ {self.adjusted.total:,} adjusted + {self.dropped.total:,} dropped"
         )
+        lines += [f"  discontinuous, kept whole: {self.discontinuous:,}"] * bool(self.discontinuous)
         lines += self.adjusted.lines("  adjusted, ", verbose)
         lines += self.dropped.lines("  dropped, ", verbose)
         lines += self.notes.lines("Note, ", verbose)

@@ -51,6 +51,7 @@ class Source:
     size: int = 0  # on disk or in its archive
     encoding: str | None = None  # the user's choice
     companion: "Source | None" = None  # the text of a brat .ann file
+    config: "Source | None" = None  # and its annotation.conf
     beside: Callable[[], list["Source"]] = list  # the files around it, for formats that need some
     # What reading finds out.
     guessed_encoding: str = "utf-8"

@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any
 
-from ..data.document import Document, InputError, Place
-from ..data.nesting import depths, parents
+from ..data.document import Document, InputError, Place, nest
 from .options import TextOptions
 
 HEAD_ROWS = 50  # the header is looked for in so many rows
@@ -20,6 +19,7 @@ MENTION_COLUMNS = {
     "score": "float64",
     "depth": "int64",
     "parent": "int64",  # counts the document's rows from 0
+    "fragments": "pairs",  # only a discontinuous mention has any
 }
 
 Row = tuple[Place, dict[str, Any]]  # its cells by heading
@@ -92,9 +92,14 @@ def _named(name: str, header: Sequence[str]) -> list[int]:
 def mention_rows(documents: Iterable[Document]) -> Iterator[tuple[Any, ...]]:
     """The values of MENTION_COLUMNS."""
     for document in documents:
-        extents = [mention.extent for mention in document.mentions]
-        nesting = zip(document.mentions, extents, depths(extents), parents(extents), strict=True)
-        for mention, (start, end), depth, parent in nesting:
+        for mention, parent, depth in zip(document.mentions, *nest(document.mentions), strict=True):
+            start, end = mention.extent
             text = document.text[start:end]
             score = None if mention.score is None else round(mention.score, 4)
-            yield document.id, start, end, mention.label, text, score, depth, parent
+            fragments = None if mention.is_continuous else mention.fragments
+            yield document.id, start, end, mention.label, text, score, depth, parent, fragments
+
+
+def spell_fragments(fragments: Iterable[tuple[int, int]]) -> str:
+    """As brat has them."""
+    return ";".join(f"{start} {end}" for start, end in fragments)

@@ -108,6 +108,8 @@ def list_sources(path: Path) -> list[Source]:
         for file in path.parent.iterdir()
         if file.stem.lower() == path.stem.lower() and file.suffix.lower() in (".ann", ".txt")
     ]
+    if len(pair) > 1 and (config := path.with_name("annotation.conf")).is_file():
+        pair.append(_on_disk(config, config.name))
     return pair or [source]
 
 

@@ -15,11 +15,14 @@ from tqdm import tqdm
 from .. import __version__
 from ..data.docs import from_doc
 from ..data.document import ENTS_KEY, Document, InputError
+from ..data.fragments import mention_keys
 from ..errors import NestedNERError
 from ..files import explain_full_disk, fingerprint
+from ..io.format import Setup
 from ..io.formats import WRITERS
 from ..io.texts import Texts
-from ..pipeline.loading import find_spans_key
+from ..io.writing import add_labels, finish
+from ..pipeline.loading import find_labels, find_spans_key
 from .parts import Part, PartStore, Summary
 from .runners import Runner, batch_documents
 
@@ -29,9 +32,12 @@ class Totals:
     documents: int = 0
     words: int = 0
     mentions: int = 0
+    discontinuous: int = 0
     unreadable: int = 0
     resumed: int = 0  # documents that an earlier run had finished
     spans_keys: set[str] = field(default_factory=set)
+    labels: set[str] = field(default_factory=set)
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass
@@ -42,6 +48,7 @@ class ApplyJob:
     output_format: str  # a key of WRITERS
     on_unreadable: Callable[[InputError], None]
     spans_key: str | None = None
+    brat_config: str = ""
     totals: Totals = field(default_factory=Totals, init=False)
 
     def run(self, runner: Runner = map) -> Totals:
@@ -57,7 +64,14 @@ class ApplyJob:
             if not self.totals.documents:
                 raise self.texts.empty_error()
             self._require_spans(key, store)
-            store.finish(names, WRITERS[self.output_format].join)
+            setup = add_labels(
+                Setup(find_labels(self.nlp, key), self.brat_config), self.totals.labels
+            )
+            join = WRITERS[self.output_format].join
+            store.finish(names, lambda parts, target: join(parts, target, setup))
+            self.totals.notes += finish(
+                self.output, self.output_format, setup, self.totals.discontinuous
+            )
         return self.totals
 
     def _fill(self, store: PartStore, key: str, runner: Runner, bar: tqdm) -> list[str]:
@@ -94,14 +108,12 @@ class ApplyJob:
 
     def _readable(self) -> Iterator[Document]:
         for item in self.texts:
-            if isinstance(item, InputError):
-                self._report(item)
-            elif len(item.text) > self.nlp.max_length:
-                reason = (
-                    f"its {len(item.text):,} characters are more than the limit of "
-                    f"{self.nlp.max_length:,}. Divide it, or raise --max-length if memory allows."
-                )
-                self._report(item.place.error(reason))
+            try:
+                if isinstance(item, InputError):
+                    raise item
+                check_length(item, self.nlp)
+            except InputError as error:
+                self._report(error)
             else:
                 yield Document(item.id, item.text, place=item.place)  # without its tokens
 
@@ -115,6 +127,8 @@ class ApplyJob:
         self.totals.documents += len(batch) - len(summary.failures)
         self.totals.words += summary.n_words
         self.totals.mentions += summary.n_mentions
+        self.totals.discontinuous += summary.n_discontinuous
+        self.totals.labels.update(summary.labels)
         self.totals.spans_keys.update(summary.spans_keys)
         limit = WRITERS[self.output_format].max_words
         if limit is not None and self.totals.words > limit:
@@ -149,44 +163,60 @@ class Annotator:
     def __call__(self, documents: list[Document]) -> Part:
         # The zone forgets the batch's new words, so the vocabulary does not grow with the input.
         with self.nlp.memory_zone():
-            results = self._run(documents)
+            results = annotate(self.nlp, documents, self.spans_key)
             predictions = [each for each in results if isinstance(each, Document)]
+            mentions = [mention for each in predictions for mention in each.mentions]
             summary = Summary(
                 n_words=sum(len(each.doc) for each in predictions),
-                n_mentions=sum(len(each.mentions) for each in predictions),
-                spans_keys=sorted({key for each in predictions for key in each.doc.spans}),
-                failures=[(at, why) for at, why in enumerate(results) if isinstance(why, str)],
+                n_mentions=len(mentions),
+                n_discontinuous=sum(not mention.is_continuous for mention in mentions),
+                labels=sorted({mention.label for mention in mentions}),
+                spans_keys=sorted({key for each in predictions for key in mention_keys(each.doc)}),
+                failures=[
+                    (k, e.reason) for k, e in enumerate(results) if isinstance(e, InputError)
+                ],
             )
             part = Part(summary, self.encode(predictions))
         _release_free_memory()
         return part
 
-    def _run(self, documents: list[Document]) -> list[Document | str]:
-        """Each document with its mentions and its Doc, or why it has none."""
-        # A byte-order mark would stick to the first word. A space keeps the offsets.
-        texts = [
-            " " + each.text[1:] if each.text.startswith("\ufeff") else each.text
-            for each in documents
-        ]
-        try:
-            docs = list(self.nlp.pipe(texts))
-        except (MemoryError, OSError):  # the machine's fault, so a later run should try again
-            raise
-        except Exception as error:
-            if len(documents) == 1:
-                return [f"the pipeline failed on it ({type(error).__name__}: {error})"]
-            middle = len(documents) // 2
-            return self._run(documents[:middle]) + self._run(documents[middle:])
-        results: list[Document | str] = []
-        for document, text, doc in zip(documents, texts, docs, strict=True):
-            found = from_doc(doc, self.spans_key, place=document.place)
-            if found.text != text:
-                results.append("the pipeline changed its text, so offsets would be wrong.")
-                continue
-            found.id, found.text = document.id, document.text
-            found.mentions.sort(key=lambda mention: (mention.start, -mention.end, mention.label))
-            results.append(found)
-        return results
+
+def check_length(document: Document, nlp: Language) -> None:
+    if len(document.text) > nlp.max_length:
+        raise document.place.error(
+            f"its {len(document.text):,} characters are more than the limit of "
+            f"{nlp.max_length:,}. Divide it, or raise --max-length if memory allows."
+        )
+
+
+def annotate(nlp: Language, documents: list[Document], key: str) -> list[Document | InputError]:
+    """Each document with its mentions and its Doc, or why it has none."""
+    # A byte-order mark would stick to the first word. A space keeps the offsets.
+    texts = [
+        " " + each.text[1:] if each.text.startswith("\ufeff") else each.text for each in documents
+    ]
+    try:
+        docs = list(nlp.pipe(texts))
+    except (MemoryError, OSError):  # the machine's fault, so a later run should try again
+        raise
+    except Exception as error:
+        if len(documents) == 1:
+            reason = f"the pipeline failed on it ({type(error).__name__}: {error})"
+            return [documents[0].place.error(reason)]
+        middle = len(documents) // 2
+        return annotate(nlp, documents[:middle], key) + annotate(nlp, documents[middle:], key)
+    results: list[Document | InputError] = []
+    for document, text, doc in zip(documents, texts, docs, strict=True):
+        found = from_doc(doc, key, place=document.place)
+        if found.text != text:
+            reason = "the pipeline changed its text, so offsets would be wrong."
+            results.append(document.place.error(reason))
+            continue
+        found.id, found.text = document.id, document.text
+        found.annotated = found.is_predicted = True
+        found.mentions.sort(key=lambda mention: (mention.start, -mention.end, mention.label))
+        results.append(found)
+    return results
 
 
 def _release_free_memory() -> None:

@@ -14,6 +14,7 @@ from ..corpus.converting import blank_pipeline, prepare, write_docs
 from ..corpus.passages import Sample, count_words, sample_passages
 from ..data.docs import to_doc
 from ..data.document import PARTS, Document
+from ..data.fingerprints import FINGERPRINT_KEY
 from ..errors import NestedNERError
 from ..io.options import Options
 from ..io.texts import Texts
@@ -114,11 +115,7 @@ def _sample(
 
 
 def _teacher_recipe(job: Distillation) -> Recipe:
-    return replace(
-        job.recipe,
-        config=job.teacher_config,
-        overrides={"paths.cache": str(job.output / CACHE), **job.recipe.overrides},
-    )
+    return replace(job.recipe, config=job.teacher_config, cache=job.output / CACHE)
 
 
 def _forecast(
@@ -195,6 +192,8 @@ def _write_student_corpus(
     nlp = blank_pipeline(recipe.lang)
     docs = {part: [to_doc(each, nlp) for each in gold[part]] for part in PARTS}
     once = [*docs["train"], *(to_doc(each, nlp) for each in silver)]
+    for doc in once[len(docs["train"]) :]:
+        doc.user_data[FINGERPRINT_KEY] = None
     # Counted before the gold is repeated, or each of its n-grams would seem to recur.
     write_docs({recipe.train: once})
     run_lexicon_job(recipe.train, [], lang=recipe.lang).lexicon.to_disk(recipe.lexicon)

@@ -1,16 +1,20 @@
 """Run any pipeline that writes spans on the raw text of annotated documents, and score it."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from spacy.language import Language
 from tqdm import tqdm
 
-from ..corpus.reading import read_documents
+from ..corpus.reading import Data, describe_data, read_documents
 from ..data.docs import from_doc, to_doc
 from ..data.document import ENTS_KEY, PARTS, SPANS_KEY, Document
+from ..data.fingerprints import text_fingerprint
+from ..data.fragments import mention_keys
 from ..errors import NestedNERError
 from ..evaluation.comparison import Comparison
 from ..evaluation.metrics import build_report
@@ -18,7 +22,7 @@ from ..evaluation.webpage import render_page
 from ..files import whole_file
 from ..io.options import Options
 from ..io.report import Report
-from ..pipeline.loading import find_spans_key, load_pipeline, use_gpu
+from ..pipeline.loading import Pipeline, find_spans_key, find_training_texts, open_pipeline
 from ..pipeline.scorer import hint_keys
 
 ALL = "all"
@@ -28,48 +32,59 @@ class Evaluation(NamedTuple):
     report: dict[str, Any]  # the content of the metrics file
     comparisons: list[Comparison]
     account: Report  # of reading the data
+    unseen: list[bool]  # for each comparison: as far as is known, the model has not learned it
+
+
+class Gold(NamedTuple):
+    documents: list[Document]
+    source: str
+    account: Report
+
+
+def read_gold(data: Data, options: Options | None = None, part: str | None = None) -> Gold:
+    account = Report()
+    documents, part = _select_part(read_documents(data, options or Options(), account), part)
+    return Gold(documents, describe_data(data) + f" ({part} part)" * (part != ALL), account)
 
 
 def evaluate(
-    model: str | Path | Language,
-    data: str | Path | Iterable[Document],
-    *,
-    options: Options | None = None,
-    part: str | None = None,
-    spans_key: str | None = None,
-    gpu_id: int = -1,
+    model: Pipeline, gold: Gold | Iterable[Document], *, spans_key: str | None = None
 ) -> Evaluation:
-    use_gpu(gpu_id)
-    account, source = Report(), "the data"
-    if isinstance(data, str | Path):
-        source, data = str(data), read_documents(Path(data), options or Options(), account)
-    documents, part = _select_part(list(data), part)
-    source += "" if part == ALL else f" ({part} part)"
-    nlp = model if isinstance(model, Language) else load_pipeline(str(model))
+    documents, source, account = (
+        gold if isinstance(gold, Gold) else (list(gold), "the data", Report())
+    )
+    nlp, name = open_pipeline(model)
     spans_key = spans_key or find_spans_key(nlp)
-    gold = _read_gold(documents, nlp, spans_key, account)
-    if not gold:
+    annotated = _as_trained_on(documents, nlp, spans_key, account)
+    if not annotated:
         raise NestedNERError(
             f"There is nothing to evaluate on in {source}: no document is annotated. "
             f"Give each Doc its gold in doc.spans[{SPANS_KEY!r}], with an empty list for none."
         )
-    comparisons = _predict(nlp, gold, spans_key)
-    name = f"{nlp.lang}_{nlp.meta['name']}" if model is nlp else str(model)
-    left_out = len(documents) - len(gold)
+    comparisons, known = _predict(nlp, annotated, spans_key), find_training_texts(nlp)
+    unseen = [text_fingerprint(document.text) not in known for document in annotated]
     report = build_report(
-        comparisons, model=name, data=source, spans_key=spans_key, unannotated=left_out
+        comparisons,
+        model=name,
+        data=source,
+        spans_key=spans_key,
+        unannotated=len(documents) - len(annotated),
+        unseen=list(compress(comparisons, unseen)) if known else None,
     )
-    return Evaluation(report, comparisons, account)
+    return Evaluation(report, comparisons, account, unseen)
 
 
 def write_evaluation(evaluation: Evaluation, metrics: Path | None, page: Path | None) -> None:
-    report, comparisons, _ = evaluation
-    if metrics:
-        with whole_file(metrics) as scratch:
-            scratch.write_text(json.dumps(report, indent=2) + "\n", encoding="utf-8")
-    if page:
-        with whole_file(page) as scratch:
-            scratch.write_text(render_page(report, comparisons), encoding="utf-8")
+    write_results(evaluation.report, metrics, partial(render_page, *evaluation[:2]), page)
+
+
+def write_results(
+    report: dict[str, Any], output: Path | None, render: Callable[[], str], page: Path | None
+) -> None:
+    for path, make in (output, lambda: json.dumps(report, indent=2) + "\n"), (page, render):
+        if path:
+            with whole_file(path) as scratch:
+                scratch.write_text(make(), encoding="utf-8")
 
 
 def _select_part(documents: list[Document], wanted: str | None) -> tuple[list[Document], str]:
@@ -83,7 +98,7 @@ def _select_part(documents: list[Document], wanted: str | None) -> tuple[list[Do
     return [document for document in documents if part in (ALL, document.part)], part
 
 
-def _read_gold(
+def _as_trained_on(
     documents: list[Document], nlp: Language, spans_key: str, account: Report
 ) -> list[Document]:
     """The annotated documents as training would see them: in tokens, with the pipeline's hints."""
@@ -108,7 +123,9 @@ def _predict(nlp: Language, gold: list[Document], spans_key: str) -> list[Compar
     docs = nlp.pipe(nlp.tokenizer(document.text) for document in gold)
     with tqdm(gold, desc="Predicting", unit=" docs", leave=False, disable=None) as progress:
         for document, doc in zip(progress, docs, strict=True):
-            written.update(doc.spans, [ENTS_KEY] if doc and doc.has_annotation("ENT_IOB") else [])
+            written.update(
+                mention_keys(doc), [ENTS_KEY] if doc and doc.has_annotation("ENT_IOB") else []
+            )
             comparisons.append(Comparison(document, from_doc(doc, spans_key)))
     if spans_key not in written:
         cure = "This command needs a component that writes spans, such as nested_ner."

@@ -18,12 +18,14 @@ from ..data.document import Document
 from ..errors import NestedNERError
 from ..files import fingerprint, move_into_place
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 2
 
 
 class Summary(NamedTuple):
     n_words: int
     n_mentions: int
+    n_discontinuous: int
+    labels: list[str]
     spans_keys: list[str]
     failures: list[tuple[int, str]]  # a document's place in the batch, and the reason
 

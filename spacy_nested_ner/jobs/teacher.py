@@ -9,7 +9,8 @@ import srsly
 
 from ..corpus.passages import count_words
 from ..data.docs import spans_under
-from ..data.document import ENTS_KEY, Document, InputError, Mention
+from ..data.document import ENTS_KEY, Document, InputError, Mention, tidy_fragments
+from ..data.fragments import mention_keys
 from ..errors import NestedNERError
 from ..files import fingerprint, whole_file
 from ..io.texts import Texts
@@ -28,7 +29,7 @@ class Teacher:
         docs = list(self.nlp.pipe(texts))
         self.seconds_a_word = (time.perf_counter() - started) / sum(map(count_words, texts))
         own = find_spans_key(self.nlp)
-        groups = dict.fromkeys(name for doc in docs for name in doc.spans)
+        groups = dict.fromkeys(name for doc in docs for name in mention_keys(doc))
         filled = [k for k in (*groups, ENTS_KEY) if any(spans_under(k, doc) for doc in docs)]
         self.key = key or (own if own in groups else next(iter([*filled, *groups]), ENTS_KEY))
 
@@ -49,11 +50,10 @@ class Teacher:
             stamp.write_text(run)
         found: list[set[Mention]] = [set() for _ in passages]
         for row in srsly.read_jsonl(labels):
-            text = row["text"]
-            if row["label"] and text.strip():
-                start = row["start"] + len(text) - len(text.lstrip())
-                mention = Mention.continuous(start, start + len(text.strip()), row["label"])
-                found[int(row["doc_id"])].add(mention)
+            number = int(row["doc_id"])
+            given = row["fragments"] or [(row["start"], row["end"])]
+            if row["label"] and (fragments := tidy_fragments(passages[number].text, given)):
+                found[number].add(Mention(fragments, row["label"]))
         if not any(found):
             raise NestedNERError(
                 f"The teacher {self.name} found no labelled mention in the text, under "

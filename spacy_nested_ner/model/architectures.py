@@ -12,6 +12,7 @@ from .head import HeadLayer
 from .nested import NestedModel, When
 from .network.bilstm import BiLSTMEncoder
 from .network.filtered_head import FilteredChartHead
+from .network.general_head import GeneralHead
 from .network.head import LossName
 from .network.hire_head import HiReHead, Representation
 from .network.holistic_head import HolisticHead
@@ -112,10 +113,34 @@ def build_filtered_chart_head_v1(
     max_width: int | None = None,
     learn_rate_scale: float = 1.0,
 ) -> Model:
+    settings = hidden_width, attention_width, loss, use_lexicon, max_width, learn_rate_scale
+    return _build_chart_head(FilteredChartHead, *settings)
+
+
+def build_filtered_chart_head_v2(
+    hidden_width: int = 128,
+    attention_width: int = 32,
+    loss: LossName = "cross_entropy",
+    use_lexicon: bool = True,
+    max_width: int | None = None,
+    learn_rate_scale: float = 1.0,
+) -> Model:
+    """v1, which also learns discontinuous and crossing mentions where the gold has them."""
+    settings = hidden_width, attention_width, loss, use_lexicon, max_width, learn_rate_scale
+    return _build_chart_head(GeneralHead, *settings)
+
+
+def _build_chart_head(
+    kind: type[FilteredChartHead],
+    hidden_width: int,
+    attention_width: int,
+    loss: LossName,
+    use_lexicon: bool,
+    max_width: int | None,
+    learn_rate_scale: float,
+) -> Model:
     check_at_least(2, hidden_width=hidden_width, attention_width=attention_width)
-    build = partial(
-        FilteredChartHead, hidden_width=hidden_width, attention_width=attention_width, loss=loss
-    )
+    build = partial(kind, hidden_width=hidden_width, attention_width=attention_width, loss=loss)
     shim = ModuleShim(build, learn_rate_scale)
     return HeadLayer(score_spans, shim, ("lexicon_width",), use_lexicon, max_width)
 

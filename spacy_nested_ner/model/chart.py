@@ -3,6 +3,7 @@
 Which spans need a score depends on the question, since training adds the gold to the candidates.
 """
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
@@ -15,7 +16,8 @@ from thinc.types import Floats2d
 
 from ..data.nesting import Extent
 from .arrays import Bools, Floats, Ints, ragged_range
-from .decoding import Candidates, Proposals, ScoredSpan, choose, propose
+from .decoding import Candidates, Found, Proposals, choose, propose
+from .gaps import Gapped
 from .gold import Gold
 from .head import HeadLayer
 from .network.batch import Matches, WordBatch
@@ -75,17 +77,26 @@ class Chart:
             loss.backward()
         return self._words.gradients(self._vectors, self._arrays, self._head)
 
-    def find(self, threshold: float | None, fixed: Sequence[Extent] = ()) -> list[ScoredSpan]:
-        """The best tree around and inside the `fixed` spans, counted in the batch's words."""
-        scored = (part for part in self.scored_spans() if len(part.starts))
-        parts = [propose(part, self._classes, threshold) for part in scored]
+    def find(
+        self, threshold: float | None, fixed: Sequence[Extent] = (), *, tree_only: bool = False
+    ) -> Found:
+        """The mentions, which cross no `fixed` span, counted in the batch's words."""
+        parts, gapped = [], []
+        for part, own in self.scored_spans(None if tree_only else _least(threshold)):
+            gapped += own
+            if len(part.starts):
+                parts.append(propose(part, self._classes, threshold))
         if len(parts) > 1:
             parts = [Proposals(*map(np.concatenate, zip(*parts, strict=True)))]
-        return choose(parts[0], fixed) if parts else []
+        return Found(choose(parts[0], fixed, tree_only=tree_only) if parts else [], gapped)
 
     def decode(
-        self, threshold: float | None, fixed: Sequence[Sequence[Extent]] = ()
-    ) -> list[list[ScoredSpan]]:
+        self,
+        threshold: float | None,
+        fixed: Sequence[Sequence[Extent]] = (),
+        *,
+        tree_only: bool = False,
+    ) -> list[Found]:
         """The same for each Doc, counted in that Doc's tokens."""
         tokens, edges = self._words.tokens, self._words.token_edges.tolist()
         in_words = [
@@ -93,44 +104,76 @@ class Chart:
             for spans, first in zip(fixed, edges, strict=False)
             for start, end in spans
         ]
-        found: list[list[ScoredSpan]] = [[] for _ in edges[1:]]
-        doc = 0
-        for first_word, stop, label, probability in self.find(threshold, in_words):
+        spans, gapped = self.find(threshold, in_words, tree_only=tree_only)
+        found, doc = [Found([], []) for _ in edges[1:]], 0
+        for first_word, stop, label, probability in spans:
             start, end = tokens.item(first_word), tokens.item(stop - 1) + 1
             while start >= edges[doc + 1]:
                 doc += 1
-            found[doc].append((start - edges[doc], end - edges[doc], label, probability))
+            found[doc].spans.append((start - edges[doc], end - edges[doc], label, probability))
+        for mention in gapped:
+            own = [tokens.item(edge - k % 2) + k % 2 for k, edge in enumerate(mention.edges)]
+            doc = bisect_right(edges, own[0]) - 1
+            found[doc].gapped.append(mention._replace(edges=tuple(k - edges[doc] for k in own)))
         return found
 
-    def scored_spans(self) -> Iterator[Candidates]:
-        """The candidates and their scores, a bounded part of the batch at a time.
+    def doubts(self) -> Floats:
+        """For each word of the batch, its share of the errors that the model itself expects."""
+        doubts = np.zeros(len(self._words))
+        for (starts, ends, scores, *_), _ in self.scored_spans():
+            errors = 1 - 1 / np.exp(scores - scores.max(1, keepdims=True)).sum(1)
+            words, span = ragged_range(starts, ends)
+            np.add.at(doubts, words, (errors / (ends - starts))[span])
+        return doubts
+
+    def scored_spans(self, least: float | None = None) -> Iterator[tuple[Candidates, list[Gapped]]]:
+        """The candidates, a bounded part of the batch at a time, and with each part its
+        discontinuous mentions that are as likely as `least`, if that is given.
 
         A span's score depends on its own words and the one either side. So windows that overlap
         by more than the widest span give just what the whole text would.
         """
-        score = self._score_fast if self._shim.fast else self._score
         lengths = self._words.lengths
         if 0 < len(self._words) <= _WORDS_AT_ONCE:
-            yield score(np.arange(len(self._words)), lengths[lengths > 0], None)
+            yield self._score(np.arange(len(self._words)), lengths[lengths > 0], None, least)
             return
         windows = cut_windows(lengths.tolist(), size=_WORDS_AT_ONCE, context=self._reach + 1)
         for group in pack_windows(windows, max_words=_WORDS_AT_ONCE):
             firsts, stops, own_starts, own_stops = np.array(group).T
             places, window = ragged_range(firsts, stops)
             owned = (places >= own_starts[window]) & (places < own_stops[window])
-            found = score(places, stops - firsts, owned)
-            yield found._replace(starts=places[found.starts], ends=places[found.ends - 1] + 1)
+            found, gapped = self._score(places, stops - firsts, owned, least)
+            for k, (edges, *_) in enumerate(gapped):
+                shift = places.item(edges[0]) - edges[0]
+                gapped[k] = gapped[k]._replace(edges=tuple(edge + shift for edge in edges))
+            starts, ends = places[found.starts], places[found.ends - 1] + 1
+            yield found._replace(starts=starts, ends=ends), gapped
+
+    def _score(
+        self, places: Ints, lengths: Ints, owned: Bools | None, least: float | None
+    ) -> tuple[Candidates, list[Gapped]]:
+        score = self._score_fast if self._shim.fast else self._score_in_torch
+        found, vectors = score(places, lengths, owned)
+        if least is None or found.cover is None or not (found.cover >= least).any():
+            return found, []
+        spans = found.starts, found.ends, found.cover
+        return found, self._shim.module.find_gapped(torch.as_tensor(vectors), *spans, least)
 
     @torch.no_grad()
-    def _score(self, places: Ints, lengths: Ints, owned: Bools | None) -> Candidates:
+    def _score_in_torch(
+        self, places: Ints, lengths: Ints, owned: Bools | None
+    ) -> tuple[Candidates, Any]:
         head = self._shim.module
         rows = self._rows(places) if self._encode is None else self._encoded(places, lengths)
         starts, ends, encode = head.read(self._batch(rows, places, lengths))
         starts, ends = _starting_in(owned, starts, ends)
         scores = head.scores(encode, starts, ends, self._classes).cpu().numpy()
-        return Candidates(starts, ends, scores, head.inner_probabilities(encode, starts, ends))
+        roles = head.role_probabilities(encode, starts, ends)
+        return Candidates(starts, ends, scores, **roles), rows
 
-    def _score_fast(self, places: Ints, lengths: Ints, owned: Bools | None) -> Candidates:
+    def _score_fast(
+        self, places: Ints, lengths: Ints, owned: Bools | None
+    ) -> tuple[Candidates, Any]:
         head = self._shim.fast
         if self._encode is None:
             vectors = self._array.take(self._words.tokens[places], 0)
@@ -138,7 +181,7 @@ class Chart:
             vectors = self._encoded(places, lengths).numpy()
         starts, ends = _starting_in(owned, *head.spans(vectors, lengths, self._reach))
         matches = self._matches(places, lengths) if len(starts) else None
-        return head.score(vectors, matches, starts, ends, self._classes)
+        return head.score(vectors, matches, starts, ends, self._classes), vectors
 
     def _rows(self, places: Ints) -> torch.Tensor:
         rows = torch.as_tensor(self._words.tokens[places], device=self._vectors.device)
@@ -162,6 +205,10 @@ class Chart:
     def _matches(self, places: Ints, lengths: Ints) -> Matches | None:
         text_ends = lengths.cumsum().repeat(lengths)
         return self._head.matcher(self._words.keys[places], text_ends)
+
+
+def _least(threshold: float | None) -> float:
+    return 0.5 if threshold is None else threshold
 
 
 def _starting_in(owned: Bools | None, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:

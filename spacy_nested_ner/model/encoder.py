@@ -15,6 +15,7 @@ from ..errors import NestedNERError
 from ..lexicon import Lexicon
 from .arrays import Floats, Ints
 from .network.encoder import FixedVectors, Words
+from .network.terms import TermTable
 from .shim import ModuleShim, TorchLayer
 from .words import DocWords, Tok2Vec, TrainingData, join, sample_width, word_keys
 
@@ -40,7 +41,7 @@ class EncoderLayer(TorchLayer):
         super().__init__(name, _forward, shim, init=_check_built, dims={"nO": width}, layers=layers)
         self.use_static_vectors, self.use_lexicon = use_static_vectors, use_lexicon
 
-    def build(self, data: TrainingData, **sizes: int) -> None:
+    def build(self, data: TrainingData, **sizes: Any) -> None:
         keys, counts = np.unique(DocWords(data.docs).keys, return_counts=True)
         best = np.argsort(-counts, kind="stable")[:_MAX_WORDS]
         keys = np.sort(keys[best[counts[best] > 1]])
@@ -66,7 +67,10 @@ class SelfAttentionLayer(EncoderLayer):
 class BiLSTMLayer(EncoderLayer):
     def prepare(self, data: TrainingData) -> None:
         width = data.lexicon.vectors.shape[1] if self.use_lexicon else 0
-        self.build(data, n_lexicon_words=0, lexicon_width=width)
+        sizes = {"terms": TermTable.sizes(data.terms)} if data.terms else {}
+        self.build(data, n_lexicon_words=0, lexicon_width=width, **sizes)
+        if data.terms:
+            self.shim.module.terms.fill(data.terms)
         self.set_lexicon(data.lexicon)
 
     def set_lexicon(self, lexicon: Lexicon) -> None:
@@ -97,7 +101,7 @@ def _forward(
     # Whitespace tokens keep a row of zeros.
     if found and shim.fast and not torch.is_autocast_enabled("cpu"):
         array = np.zeros((found.token_edges[-1], shim.fast.width), dtype=np.float32)
-        words = _distinct_words(found, docs[0].vocab, shim.module.static_width)
+        words = _distinct_words(found, docs[0].vocab, shim.module)
         shim.fast(words, found.tokens, array)
         return found.split(array, model), list
     output = torch.zeros(found.token_edges[-1], shim.module.output_width, device=shim.device)
@@ -111,7 +115,7 @@ def _forward(
     if len(found):
         upstream = join(inputs, shim.device).requires_grad_(is_train) if inputs else None
         with torch.set_grad_enabled(is_train):
-            words = _distinct_words(found, docs[0].vocab, shim.module.static_width)
+            words = _distinct_words(found, docs[0].vocab, shim.module)
             word_rows = None if upstream is None else upstream[found.tokens]
             output = shim.module(words, found.tokens, output, word_rows)
 
@@ -139,14 +143,18 @@ def _static_vectors(vocab: Vocab, texts: list[str], width: int) -> Floats:
     return to_numpy(vectors.data[rows]) * (rows >= 0)[:, None]
 
 
-def _distinct_words(found: DocWords, vocab: Vocab, static_width: int) -> Words:
-    orths, keys, types = found.orths, found.keys, np.arange(len(found))
+def _distinct_words(found: DocWords, vocab: Vocab, module: Any) -> Words:
+    kinds, types = found.orths, np.arange(len(found))
+    table, firsts = getattr(module, "terms", None), types
+    terms = table(found.keys, found.lengths) if table else None
     if len(found) > _FEW_WORDS:
-        orths, firsts, types = np.unique(orths, return_index=True, return_inverse=True)
-        keys = keys[firsts]
-    texts = [vocab.strings[orth] for orth in orths.view(np.uint64).tolist()]
-    static = _static_vectors(vocab, texts, static_width) if static_width else None
-    return Words(found.lengths, types, texts, keys, static, found.tags)
+        if terms is not None:  # a word in a term is one of a kind
+            kinds = np.where(terms.any(1), -1 - types, kinds)
+        _, firsts, types = np.unique(kinds, return_index=True, return_inverse=True)
+    texts = [vocab.strings[orth] for orth in found.orths[firsts].view(np.uint64).tolist()]
+    static = _static_vectors(vocab, texts, module.static_width) if module.static_width else None
+    terms = None if terms is None else terms[firsts]
+    return Words(found.lengths, types, texts, found.keys[firsts], static, found.tags, terms)
 
 
 def _predict_by_length(encoder: Tok2Vec, docs: list[Doc], n_words: Ints) -> list[Floats2d]:

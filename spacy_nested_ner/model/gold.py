@@ -10,27 +10,43 @@ from ..data.nesting import parents
 from .arrays import Bools, Ints
 
 LabelledSpan = tuple[int, int, int]  # start, end, label number
+Edges = tuple[int, ...]  # the start and end of each fragment of a discontinuous mention
+# Fewer crossing mentions than this are taken for slips, and the model keeps to a tree.
+_FEWEST_CROSSING, _LEAST_CROSSING_SHARE = 3, 0.002
 
 
 class Gold(NamedTuple):
     mentions: list[LabelledSpan]
     incorrect: list[LabelledSpan]
     unannotated: Bools  # (words, labels): nobody looked for this label at this word
+    gapped: Sequence[tuple[Edges, int]] = ()  # the discontinuous mentions, with their labels
 
     @classmethod
     def join(cls, parts: Sequence["Gold"]) -> "Gold":
         """The gold of texts laid end to end."""
         joined = cls([], [], np.concatenate([part.unannotated for part in parts]))
         shift = 0
+        gapped: list[tuple[Edges, int]] = []
         for part in parts:
             joined.mentions.extend((i + shift, j + shift, k) for i, j, k in part.mentions)
             joined.incorrect.extend((i + shift, j + shift, k) for i, j, k in part.incorrect)
+            gapped.extend((tuple(edge + shift for edge in edges), k) for edges, k in part.gapped)
             shift += len(part.unannotated)
-        return joined
+        return joined._replace(gapped=gapped)
+
+    def covers(self) -> list[LabelledSpan]:
+        """The span from each discontinuous mention's first word to its last."""
+        return [(edges[0], edges[-1], label) for edges, label in self.gapped]
+
+    def known_covers(self, starts: Ints, ends: Ints) -> tuple[Bools, Bools]:
+        """Which of `with_known_spans` are covers, and for which the annotation can tell."""
+        is_cover = np.asarray(self._marks(starts, ends, self.covers()).any(1))
+        before = np.pad(self.unannotated.any(1).cumsum(), (1, 0))
+        return is_cover, is_cover | (before[ends] == before[starts])
 
     def with_known_spans(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
         """The given spans and those that the gold speaks of, distinct and sorted."""
-        known = np.array(self.mentions + self.incorrect, dtype=np.int64).reshape(-1, 3)
+        known = np.array(self.mentions + self.incorrect + self.covers(), np.int64).reshape(-1, 3)
         keys = np.union1d(self._keys(starts, ends), self._keys(known[:, 0], known[:, 1]))
         return np.divmod(keys, len(self.unannotated) + 1)
 
@@ -62,6 +78,10 @@ class Gold(NamedTuple):
         first, last, label = np.array(spans, dtype=np.int64).reshape(-1, 3).T
         marks[np.searchsorted(self._keys(starts, ends), self._keys(first, last)), label] = True
         return marks
+
+
+def is_crossing_meant(n_outside_tree: int, n_mentions: int) -> bool:
+    return n_outside_tree >= max(_FEWEST_CROSSING, _LEAST_CROSSING_SHARE * n_mentions)
 
 
 def shared_spans(mentions: Iterable[LabelledSpan]) -> list[list[int]]:

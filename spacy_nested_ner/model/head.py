@@ -10,6 +10,7 @@ from ..lexicon import Lexicon
 from .arrays import Bools, Ints
 from .gold import LabelledSpan, class_table, shared_spans
 from .network.batch import Matches
+from .network.general_head import GeneralHead
 from .shim import ModuleShim, TorchLayer
 from .words import word_keys
 
@@ -70,9 +71,20 @@ class HeadLayer(TorchLayer):
         self.shim.forget_fast()
         self.shim.sizes["n_labels"] = self.attrs["n_labels"] = n_labels
 
-    def make_room(self, mentions: Iterable[list[LabelledSpan]]) -> int:
+    def has_role(self, role: str) -> bool:
+        return role in self.shim.module.roles
+
+    def grow(self, role: str) -> None:
+        """Take on crossing mentions ("crossing") or discontinuous ones ("cover"), if it can."""
+        if not self.has_role(role) and isinstance(self.shim.module, GeneralHead):
+            self.shim.module.grow(role)
+            self.shim.sizes[role] = True
+            self.shim.forget_fast()
+
+    def make_room(self, mentions: Iterable[list[LabelledSpan]], longest_cover: int = 0) -> int:
         """Admit the lengths and label sets of each text's mentions, and return the reach."""
         label_sets = self.attrs["label_sets"]
+        self.attrs["longest_gold"] = max(self.attrs["longest_gold"], longest_cover)
         for spans in mentions:
             widest = max((end - start for start, end, _ in spans), default=1)
             self.attrs["longest_gold"] = max(self.attrs["longest_gold"], widest)

@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 import torch
 from spacy.tokens import Doc
-from thinc.api import Model
+from thinc.api import Model, deserialize_attr, serialize_attr
 from thinc.types import Floats2d
 
 from .._compat import torch_modules
@@ -19,6 +20,7 @@ from ..lexicon.merging import merge_lexicons
 from .chart import Chart
 from .encoder import BiLSTMLayer
 from .head import HeadLayer
+from .network.terms import Terms
 from .shim import TorchLayer, has_bfloat16
 from .transformer import load_transformers_safely
 from .words import Tok2Vec, TrainingData, sample_width
@@ -28,7 +30,8 @@ When = Literal["never", "training", "always"]
 
 class NestedModel(Model[list[Doc], Chart]):
     def __init__(self, tok2vec: Tok2Vec, head: Model, bfloat16: When) -> None:
-        attrs = {"resize_output": _resize_output}  # where spaCy's set_output looks for it
+        # spaCy's set_output looks for the first, and thinc saves the second.
+        attrs = {"resize_output": _resize_output, "trained_on": Fingerprints()}
         super().__init__("nested_ner", _forward, layers=[tok2vec, head], attrs=attrs)
         self.bfloat16 = bfloat16
 
@@ -39,6 +42,10 @@ class NestedModel(Model[list[Doc], Chart]):
     @property
     def head(self) -> HeadLayer:
         return self.layers[1]  # type: ignore[return-value]
+
+    @property
+    def trained_on(self) -> "Fingerprints":
+        return self.attrs["trained_on"]
 
     @property
     def listens(self) -> bool:
@@ -53,11 +60,17 @@ class NestedModel(Model[list[Doc], Chart]):
         return deepcopy(self)  # thinc's own copy would be a plain Model
 
     def build_from(
-        self, docs: list[Doc], lexicon: Lexicon, n_labels: int, cache: Path | None
+        self, docs: list[Doc], lexicon: Lexicon, n_labels: int, cache: Path | None, terms: Terms
     ) -> None:
         """Size every layer from the training texts, and give it fresh weights."""
         sample = [Doc(docs[0].vocab, words=["a", "sample", "text"])]
-        data = TrainingData(docs, sample, lexicon, cache)
+        data = TrainingData(docs, sample, lexicon, cache, terms)
+        if terms and not any(isinstance(layer, BiLSTMLayer) for layer in self.tok2vec.walk()):
+            raise NestedNERError(
+                "Only the BiLSTMEncoder reads a term list. Leave out --vars.terms, or use the "
+                "default, frozen, transformer or hire config."
+            )
+        self.trained_on.clear()
         load_transformers_safely(self.tok2vec)
         for layer in self.tok2vec.walk(order="dfs_post"):
             if isinstance(layer, TorchLayer):
@@ -77,6 +90,20 @@ class NestedModel(Model[list[Doc], Chart]):
             if isinstance(layer, BiLSTMLayer):
                 layer.set_lexicon(merged)
         return old, merged
+
+
+class Fingerprints(set[int]):
+    """Those of the annotated texts that the model has learned from."""
+
+
+@serialize_attr.register(Fingerprints)
+def _serialize(_: Fingerprints, value: Fingerprints, name: str, model: Model) -> bytes:
+    return np.array(sorted(value), dtype="<i8").tobytes()
+
+
+@deserialize_attr.register(Fingerprints)
+def _deserialize(_: Fingerprints, value: bytes, name: str, model: Model) -> Fingerprints:
+    return Fingerprints(np.frombuffer(value, dtype="<i8").tolist())
 
 
 def _forward(model: NestedModel, docs: list[Doc], is_train: bool) -> tuple[Chart, Callable]:

@@ -15,6 +15,7 @@ from thinc.types import Floats2d
 
 from ..lexicon import Lexicon
 from .arrays import Floats, Ints
+from .network.terms import Terms
 
 Tok2Vec = Model[list[Doc], list[Floats2d]]
 
@@ -26,6 +27,7 @@ class TrainingData(NamedTuple):
     sample: list[Doc]  # a few short ones, none of them empty
     lexicon: Lexicon
     cache: Path | None  # a folder for a frozen transformer's vectors
+    terms: Terms
 
 
 class DocWords:

@@ -15,6 +15,8 @@ from spacy.vocab import Vocab
 from thinc.api import Optimizer, set_dropout_rate
 
 from .._compat import Rehearsable
+from ..data.fingerprints import doc_fingerprint
+from ..data.fragments import Fragmented
 from ..errors import NestedNERError, NestedNERWarning
 from ..lexicon import Lexicon, build_lexicon
 from ..model.gold import Gold
@@ -22,7 +24,8 @@ from ..model.nested import NestedModel
 from ..model.words import DocWords
 from .calibration import Calibration
 from .targets import Unreachable, check_gold_is_under, gold_labels, read_gold
-from .writing import TokenSpan, rule_mentions, write_ents, write_mentions
+from .terms import load_terms
+from .writing import Prediction, rule_mentions, write_ents, write_mentions
 
 FORMAT_VERSION = 1
 
@@ -86,6 +89,7 @@ class NestedNER(Rehearsable, TrainablePipe):
         labels: list[str] | None = None,
         lexicon: str | Path | None = None,
         cache: str | Path | None = None,
+        terms: str | Path | None = None,
     ) -> None:
         """Size the model from the examples. Without a lexicon file, build one from their words."""
         validate_get_examples(get_examples, "NestedNER.initialize")
@@ -101,26 +105,40 @@ class NestedNER(Rehearsable, TrainablePipe):
             )
         docs = [example.predicted for example in examples]
         built = Lexicon.from_disk(lexicon) if lexicon else _lexicon_of(docs)
-        self.model.build_from(docs, built, len(self.labels), Path(cache) if cache else None)
+        listed = load_terms(Path(terms), nlp or Language(self.vocab)) if terms else {}
+        self.model.build_from(docs, built, len(self.labels), Path(cache) if cache else None, listed)
         self.cfg["calibration"] = list(Calibration())
         self._already_told.clear()
-        self._gold(examples, "the training data")
+        self.survey(examples)
 
-    def predict(self, docs: Iterable[Doc]) -> list[list[TokenSpan]]:
+    def survey(self, examples: Sequence[Example]) -> None:
+        """Make room for all that a whole corpus has, and warn of what cannot be learned."""
+        for label in gold_labels(examples, self.key):
+            self.add_label(label)
+        self._gold(examples, "the training data", is_corpus=True)
+
+    def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
         docs = list(docs)
-        calibration = Calibration(*self.cfg["calibration"])
+        calibrated, labels = Calibration(*self.cfg["calibration"]).apply, self.cfg["labels"]
         rules = [rule_mentions(doc, self.cfg["rules_spans_key"]) for doc in docs]
-        trees = self.model.predict(docs).decode(
+        found = self.model.predict(docs).decode(
             self._raw_threshold(),
             [[rule[:2] for rule in own] for own in rules],
+            tree_only=self.cfg["tree_only"],
         )
-        labels = self.cfg["labels"]
         return [
-            own + [(i, j, labels[label], calibration.apply(p)) for i, j, label, p in tree]
-            for own, tree in zip(rules, trees, strict=True)
+            [
+                *own,
+                *((i, j, labels[label], calibrated(p)) for i, j, label, p in spans),
+                *(
+                    Fragmented(tuple(zip(e[::2], e[1::2], strict=True)), labels[k], calibrated(p))
+                    for e, k, p in gapped
+                ),
+            ]
+            for own, (spans, gapped) in zip(rules, found, strict=True)
         ]
 
-    def set_annotations(self, docs: Iterable[Doc], scores: Sequence[list[TokenSpan]]) -> None:
+    def set_annotations(self, docs: Iterable[Doc], scores: Sequence[Prediction]) -> None:
         for doc, mentions in zip(docs, scores, strict=True):
             write_mentions(doc, self.key, mentions)
             if self.cfg["set_ents"] != "off":
@@ -143,6 +161,8 @@ class NestedNER(Rehearsable, TrainablePipe):
         for label in gold_labels(examples, self.key):
             self.add_label(label)
         self.cfg["calibration"] = list(Calibration())  # it was fitted to the old weights
+        annotated = (each.reference for each in examples if self.key in each.reference.spans)
+        self.model.trained_on.update(filter(None, map(doc_fingerprint, annotated)))
         set_dropout_rate(self.model, drop)
         chart, backprop = self.model.begin_update([example.predicted for example in examples])
         loss, gradient = self.get_loss(examples, chart)
@@ -175,8 +195,9 @@ class NestedNER(Rehearsable, TrainablePipe):
         elif words := DocWords(docs):
             # The earlier model knows nothing of the labels that were added since.
             is_new = np.arange(len(self.labels)) >= self.initial_model.head.classes.shape[1]
-            found = self.initial_model.predict(docs).find(self._raw_threshold())
-            gold = Gold([span[:3] for span in found], [], np.tile(is_new, (len(words), 1)))
+            spans, gapped = self.initial_model.predict(docs).find(self._raw_threshold())
+            unannotated = np.tile(is_new, (len(words), 1))
+            gold = Gold([m[:3] for m in spans], [], unannotated, [m[:2] for m in gapped])
             self.cfg["calibration"] = list(Calibration())
             set_dropout_rate(self.model, drop)
             chart, backprop = self.model.begin_update(docs)
@@ -219,9 +240,9 @@ class NestedNER(Rehearsable, TrainablePipe):
         threshold = self.cfg["threshold"]
         return None if threshold is None else Calibration(*self.cfg["calibration"]).undo(threshold)
 
-    def _gold(self, examples: Sequence[Example], among: str) -> list[Gold]:
+    def _gold(self, examples: Sequence[Example], among: str, is_corpus: bool = False) -> list[Gold]:
         unreachable = Unreachable()
-        gold = read_gold(examples, self.cfg, self.model.head.make_room, unreachable)
+        gold = read_gold(examples, self.cfg, self.model.head, unreachable, is_corpus=is_corpus)
         unreachable.warn(among, self._already_told)
         return gold
 

@@ -1,13 +1,14 @@
 """span._.nested_parent, nested_children, nested_depth and nested_score, and JSON with scores."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
 from spacy.vocab import Vocab
 
-from ..data.nesting import depths, parents
+from ..data.fragments import fragments_key, mention_keys, read_fragments
+from ..data.nesting import depths_of, parents
 
 # A stored extension, because those alone survive Doc.from_docs. It is keyed by offsets, so it holds
 # {spans key: {label: score}} for all the mentions on the same tokens.
@@ -24,14 +25,30 @@ def register_extensions() -> None:
 
 
 def store_scores(doc: Doc, key: str, scored: Iterable[tuple[Span, float]]) -> None:
-    """Replace the scores that are stored for the group `key`."""
+    """Replace the scores that are stored for the group `key`, and take its fragments' from theirs."""
     data: dict[Any, Any] = doc.user_data
     for place, groups in data.items():
         if isinstance(place, tuple) and place[:2] == ("._.", _STORE) and groups:
             data[place] = {name: own for name, own in groups.items() if name != key}
-    for span, score in scored:
+    named = [(span, span.label_, score) for span, score in scored]
+    for spans, own in read_fragments(doc, key):
+        if own is not None:
+            named.append((spans[0], _name(spans), own))
+    for span, name, score in named:
         groups = data[_place(span)] = data.get(_place(span)) or {}
-        groups.setdefault(key, {})[span.label_] = score
+        groups.setdefault(key, {})[name] = score
+
+
+def fragments_score(spans: Sequence[Span], key: str) -> float | None:
+    groups = spans[0].doc.user_data.get(_place(spans[0])) or {}
+    return groups.get(key, {}).get(_name(spans))
+
+
+def _name(spans: Sequence[Span]) -> str:
+    """For a discontinuous mention, whose score is stored with its first fragment."""
+    origin = spans[0].start_char
+    others = (f"{span.start_char - origin} {span.end_char - origin}" for span in spans[1:])
+    return "\t".join([spans[0].label_, *others])
 
 
 def stored_score(span: Span, key: str | None = None) -> float | None:
@@ -54,7 +71,8 @@ class _Tree:
         self.keys = [_key(span) for span in group]  # type: ignore[attr-defined]
         self.places = {key: place for place, key in enumerate(self.keys)}
         extents = [key[:2] for key in self.keys]
-        self.parents, self.depths = parents(extents), depths(extents)
+        self.parents = parents(extents)
+        self.depths = depths_of(self.parents)
         self.children: dict[tuple[int, int], list[int]] = {}
         for place in sorted(range(len(extents)), key=extents.__getitem__):
             if (parent := self.parents[place]) is not None:
@@ -75,7 +93,7 @@ _last_large_tree: list[_Tree] = []
 def _locate(span: Span) -> tuple[_Tree, int] | None:
     """The tree of the group as it stands now, so that sorting and filtering are followed."""
     groups = span.doc.spans
-    for key in dict.fromkeys([*_scores_by_group(span), *groups]):
+    for key in dict.fromkeys([*_scores_by_group(span), *mention_keys(span.doc)]):
         if key not in groups:
             continue
         group = groups[key]
@@ -113,10 +131,14 @@ def _depth(span: Span) -> int | None:
 def doc_to_json(doc: Doc) -> dict[str, Any]:
     """`doc.to_json()`, with a "score" in each span that has one."""
     data = doc.to_json()
-    for key, group in doc.spans.items():
-        for span, entry in zip(group, data["spans"][key], strict=True):
-            if (score := stored_score(span, key)) is not None:
-                entry["score"] = score
+    for key in mention_keys(doc):
+        scores = {key: [stored_score(span, key) for span in doc.spans[key]]}  # type: ignore[attr-defined]
+        if broken := [spans for spans, _ in read_fragments(doc, key)]:
+            scores[fragments_key(key)] = [fragments_score(s, key) for s in broken for _ in s]
+        for name, own in scores.items():
+            for entry, score in zip(data["spans"][name], own, strict=True):
+                if score is not None:
+                    entry["score"] = score
     return data
 
 
@@ -125,9 +147,10 @@ def doc_from_json(vocab: Vocab, data: dict[str, Any]) -> Doc:
     register_extensions()
     doc = Doc(vocab).from_json(data)
     for key, entries in data.get("spans", {}).items():
-        pairs = zip(doc.spans[key], entries, strict=True)
-        scored = [(span, entry["score"]) for span, entry in pairs if "score" in entry]
-        store_scores(doc, key, scored)
-        if len(scored) == len(entries):
-            doc.spans[key].attrs["scores"] = np.array([s for _, s in scored], dtype=np.float32)
+        if all("score" in entry for entry in entries):
+            scores = [entry["score"] for entry in entries]
+            doc.spans[key].attrs["scores"] = np.array(scores, dtype=np.float32)
+    for key in mention_keys(doc):
+        pairs = zip(doc.spans[key], data["spans"][key], strict=True)  # type: ignore[call-overload]
+        store_scores(doc, key, [(span, each["score"]) for span, each in pairs if "score" in each])
     return doc

@@ -1,3 +1,4 @@
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from spacy.vocab import Vocab
 
 from ..errors import NestedNERError
 
+Pipeline = Language | str | os.PathLike[str]
 _SPAN_FINDERS = ("nested_ner", "spacy_nested_ner", "spancat", "spancat_singlelabel")
 
 
@@ -35,6 +37,19 @@ def load_pipeline(name: str) -> Language:
                 "pipeline again, or train it again."
             ) from error
         raise NestedNERError(f"Cannot load {name} as a spaCy pipeline: {error}") from error
+
+
+def open_pipeline(model: Pipeline) -> tuple[Language, str]:
+    """The pipeline, and what to call it."""
+    if isinstance(model, Language):
+        return model, f"{model.lang}_{model.meta['name']}"
+    return load_pipeline(os.fspath(model)), os.fspath(model)
+
+
+def find_training_texts(nlp: Language) -> set[int]:
+    """Their fingerprints. There are none if the pipeline keeps no record."""
+    models = (getattr(pipe, "model", None) for _, pipe in nlp.pipeline)
+    return set().union(*(getattr(model, "trained_on", ()) for model in models))
 
 
 def _find_damage(folder: Path) -> Path | None:
@@ -75,3 +90,11 @@ def find_spans_key(nlp: Language) -> str:
             if nlp.get_pipe_meta(name).factory == factory:
                 return nlp.get_pipe_config(name)["spans_key"]
     return "sc"
+
+
+def find_labels(nlp: Language, spans_key: str) -> list[str]:
+    """Those of the components that write this group."""
+    names = (
+        name for name in nlp.pipe_names if nlp.get_pipe_config(name).get("spans_key") == spans_key
+    )
+    return [label for name in names for label in nlp.pipe_labels.get(name, ())]

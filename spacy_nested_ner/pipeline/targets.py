@@ -3,25 +3,31 @@
 import warnings
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import accumulate
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
+from ..data.fragments import mention_keys, read_fragments
 from ..errors import NestedNERError, NestedNERWarning
 from ..model.cky import largest_non_crossing
-from ..model.gold import Gold, LabelledSpan
+from ..model.gold import Edges, Gold, LabelledSpan, is_crossing_meant
+from ..model.head import HeadLayer
 
 _OFF_EDGES = (
     "do not start and end on the edges of the pipeline's tokens. Make the tokenizer split there: "
     "`nested-ner check` suggests a setting"
 )
 _CROSSING = (
-    "cross another mention, and a tree holds only one of the two. Correct them, or train a second "
-    "component with its own spans_key for the labels that cross"
+    "cross another mention. So few are taken for slips, and the model keeps to a tree, which holds "
+    "only one of the two. Correct them, or annotate more"
+)
+_OLD_HEAD = (
+    "are discontinuous or cross another mention, and this head finds only a tree. Train a model "
+    "whose head is spacy-nested-ner.FilteredChartHead.v2, as in the shipped default.cfg"
 )
 _TOO_LONG = "are longer than the head's max_width. Raise it, or set it to null"
 
@@ -49,13 +55,16 @@ class Unreachable:
 
 
 def gold_labels(examples: Sequence[Example], key: str) -> list[str]:
-    labels = {span.label_ for eg in examples for span in eg.reference.spans.get(key, ())}
-    if "" in labels:
-        span = next(s for eg in examples for s in eg.reference.spans.get(key, ()) if not s.label_)
+    spans = [span for example in examples for span in _all_spans(example.reference, key)]
+    if span := next((span for span in spans if not span.label), None):
         raise NestedNERError(
             f"The gold span {span.text!r} in {span.doc.text[:60]!r} has no label. Give it one."
         )
-    return sorted(labels)
+    return sorted({span.label_ for span in spans})
+
+
+def _all_spans(doc: Doc, key: str) -> list[Span]:
+    return [*doc.spans.get(key, ()), *(span for own, _ in read_fragments(doc, key) for span in own)]
 
 
 def check_gold_is_under(key: str, examples: Sequence[Example], ignored: Sequence[str]) -> None:
@@ -63,8 +72,8 @@ def check_gold_is_under(key: str, examples: Sequence[Example], ignored: Sequence
     found: Counter[str] = Counter()
     for example in examples:
         found["doc.ents"] += len(example.reference.ents)
-        for name, group in example.reference.spans.items():
-            found[f'doc.spans["{name}"]'] += len(group) * (name not in ignored)
+        for name in (name for name in mention_keys(example.reference) if name not in ignored):
+            found[f'doc.spans["{name}"]'] += len(_all_spans(example.reference, name))
     if not found[f'doc.spans["{key}"]'] and found.total():
         places = ", ".join(f"{count} in {place}" for place, count in (+found).items())
         raise NestedNERError(
@@ -74,32 +83,63 @@ def check_gold_is_under(key: str, examples: Sequence[Example], ignored: Sequence
         )
 
 
+class _Sources(NamedTuple):
+    """An Example's gold, with the span that each mention comes from."""
+
+    hints: Gold
+    whole: dict[LabelledSpan, Span]
+    gapped: dict[tuple[Edges, int], Span]
+    outside_tree: list[LabelledSpan]
+
+
 def read_gold(
     examples: Sequence[Example],
     cfg: Mapping[str, Any],
-    make_room: Callable[[list[list[LabelledSpan]]], int],
+    head: HeadLayer,
     unreachable: Unreachable,
+    *,
+    is_corpus: bool,
 ) -> list[Gold]:
-    """Each Example's gold. `make_room` is shown the mentions, and says how long one may be."""
+    """Each Example's gold, for which the head makes room.
+
+    Only a whole corpus can show whether crossing mentions are meant.
+    """
     numbers = {label: number for number, label in enumerate(cfg["labels"])}
     read = [_read(example, cfg, numbers, unreachable) for example in examples]
-    reach = make_room([list(sources) for _, sources in read])
-    for gold, sources in read:
-        for mention, span in sources.items():
-            if mention[1] - mention[0] > reach:
-                unreachable.add(_TOO_LONG, span)
-            else:
-                gold.mentions.append(mention)
-    return [gold for gold, _ in read]
+    counts = sum(len(each.outside_tree) for each in read), sum(len(each.whole) for each in read)
+    if is_meant := is_corpus and is_crossing_meant(*counts):
+        head.grow("crossing")
+    if any(each.gapped for each in read):
+        head.grow("cover")
+    for each in read:
+        for mention in () if head.has_role("crossing") else each.outside_tree:
+            unreachable.add(_OLD_HEAD if is_meant else _CROSSING, each.whole.pop(mention))
+        while each.gapped and not head.has_role("cover"):
+            unreachable.add(_OLD_HEAD, each.gapped.popitem()[1])
+    covers = (edges[-1] - edges[0] for each in read for edges, _ in each.gapped)
+    reach = head.make_room([list(each.whole) for each in read], max(covers, default=0))
+
+    def is_in_reach(length: int, span: Span) -> bool:
+        if length > reach:
+            unreachable.add(_TOO_LONG, span)
+        return length <= reach
+
+    return [
+        hints._replace(
+            mentions=[m for m, span in whole.items() if is_in_reach(m[1] - m[0], span)],
+            gapped=[m for m, span in gapped.items() if is_in_reach(m[0][-1] - m[0][0], span)],
+        )
+        for hints, whole, gapped, _ in read
+    ]
 
 
 def _read(
     example: Example, cfg: Mapping[str, Any], numbers: dict[str, int], unreachable: Unreachable
-) -> tuple[Gold, dict[LabelledSpan, Span]]:
-    groups = example.reference.spans
-    ours, theirs = Offsets(example.predicted), Offsets(example.reference)
-    unannotated = np.full((ours.n_words, len(numbers)), cfg["spans_key"] not in groups)
-    for span in groups.get(cfg["unannotated_spans_key"], ()):
+) -> _Sources:
+    doc, key = example.reference, cfg["spans_key"]
+    ours, theirs = Offsets(example.predicted), Offsets(doc)
+    unannotated = np.full((ours.n_words, len(numbers)), key not in doc.spans)
+    for span in _all_spans(doc, cfg["unannotated_spans_key"]):
         first, stop = ours.words_touching(*theirs.of(span))
         if not span.label_:
             unannotated[first:stop] = True
@@ -108,21 +148,22 @@ def _read(
 
     incorrect = [
         (*words, numbers[span.label_])
-        for span in groups.get(cfg["incorrect_spans_key"], ())
+        for span in doc.spans.get(cfg["incorrect_spans_key"], ())
         if span.label_ in numbers and (words := ours.words_exactly(*theirs.of(span)))
     ]
-    sources = {}
-    for span in groups.get(cfg["spans_key"], ()):
-        if words := ours.words_exactly(*theirs.of(span)):
-            sources[(*words, numbers[span.label_])] = span
+    whole, gapped = {}, {}
+    broken = [own for own, _ in read_fragments(doc, key)]
+    for spans in [*([span] for span in doc.spans.get(key, ())), *broken]:
+        edges, label = ours.edges([theirs.of(span) for span in spans]), numbers[spans[0].label_]
+        if not edges:
+            unreachable.add(_OFF_EDGES, spans[0])
+        elif len(edges) == 2:
+            whole[edges[0], edges[1], label] = spans[0]
         else:
-            unreachable.add(_OFF_EDGES, span)
-    mentions = list(sources)
-    kept = set(largest_non_crossing([mention[:2] for mention in mentions]))
-    for place, mention in enumerate(mentions):
-        if place not in kept:
-            unreachable.add(_CROSSING, sources.pop(mention))
-    return Gold([], incorrect, unannotated), sources
+            gapped[edges, label] = spans[0]
+    kept = set(largest_non_crossing([mention[:2] for mention in whole]))
+    outside_tree = [mention for place, mention in enumerate(whole) if place not in kept]
+    return _Sources(Gold([], incorrect, unannotated), whole, gapped, outside_tree)
 
 
 class Offsets:
@@ -149,3 +190,15 @@ class Offsets:
             exact = (self._word_edges[first], self._word_edges[stop]) == (start, end)
             return (first, stop) if exact else None
         return None
+
+    def edges(self, fragments: list[tuple[int, int]]) -> Edges:
+        """In words, with fragments that touch joined. There are none if one cuts a word."""
+        edges: list[int] = []
+        for fragment in sorted(fragments):
+            if not (words := self.words_exactly(*fragment)):
+                return ()
+            if edges and words[0] <= edges[-1]:
+                edges[-1] = max(edges[-1], words[1])
+            else:
+                edges += words
+        return tuple(edges)

@@ -3,10 +3,12 @@
 import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
 
+from ..data.fragments import Fragmented, write_fragments
 from ..model.cky import largest_non_crossing
 from .extensions import store_scores
 
 TokenSpan = tuple[int, int, str, float]  # start, end, label, score
+Prediction = list[TokenSpan | Fragmented]
 
 
 def rule_mentions(doc: Doc, key: str | None) -> list[TokenSpan]:
@@ -21,20 +23,25 @@ def rule_mentions(doc: Doc, key: str | None) -> list[TokenSpan]:
     return [rules[k] for k in largest_non_crossing([rule[:2] for rule in rules])]
 
 
-def write_mentions(doc: Doc, key: str, mentions: list[TokenSpan]) -> None:
-    mentions = sorted(mentions, key=lambda m: (m[0], -m[1], -m[3], m[2]))
+def write_mentions(doc: Doc, key: str, prediction: Prediction) -> None:
+    mentions = sorted(_whole(prediction), key=lambda m: (m[0], -m[1], -m[3], m[2]))
     spans = [Span(doc, start, end, label) for start, end, label, _ in mentions]
     scores = np.array([score for *_, score in mentions], dtype=np.float32)
     doc.spans[key] = SpanGroup(doc, name=key, spans=spans, attrs={"scores": scores})
+    write_fragments(doc, key, sorted(each for each in prediction if isinstance(each, Fragmented)))
     store_scores(doc, key, zip(spans, scores.tolist(), strict=True))
 
 
-def write_ents(doc: Doc, mentions: list[TokenSpan], level: str) -> None:
+def _whole(prediction: Prediction) -> list[TokenSpan]:
+    return [each for each in prediction if not isinstance(each, Fragmented)]
+
+
+def write_ents(doc: Doc, prediction: Prediction, level: str) -> None:
     """Add the outermost or innermost mentions that fit beside the entities already there."""
     sign = -1 if level == "outermost" else 1
     # 0 is free; spaCy marks a blocked token as the start of an entity with no label.
     taken = bytearray(token.ent_iob_ in ("B", "I") for token in doc)
-    ents = []
+    ents, mentions = [], _whole(prediction)
     for start, end, label, _ in sorted(mentions, key=lambda m: (sign * (m[1] - m[0]), -m[3])):
         if label and not any(taken[start:end]):
             taken[start:end] = b"\1" * (end - start)

@@ -42,7 +42,7 @@ def fit(recipe: Recipe, output: Path, say: Callable[[str], None], *, reuse: bool
             restore_folder(output / name)
         config = _configure(recipe, work, say)
         inputs: list[Path | str] = [recipe.train, recipe.dev, recipe.lexicon, recipe.base]
-        inputs += [recipe.tagger, recipe.vectors, recipe.transformer]  # where they are folders
+        inputs += [recipe.terms, recipe.tagger, recipe.vectors, recipe.transformer]  # if paths
         run = fingerprint([__version__, config.to_str()], [Path(each) for each in inputs if each])
         if reuse and (meta := _read_meta(output / DIR_MODEL_BEST)).get(_RUN_KEY) == run:
             say(f"Kept {output / DIR_MODEL_BEST}, which the same settings and data made.")
@@ -55,11 +55,14 @@ def fit(recipe: Recipe, output: Path, say: Callable[[str], None], *, reuse: bool
                 f"{recipe.config}, with its overrides, is not valid.{error}"
             ) from None
         nlp.meta[_RUN_KEY] = run
-        for layer in frozen_layers(nlp.get_pipe(COMPONENT).model):  # type: ignore[attr-defined]
+        pipe: Any = nlp.get_pipe(COMPONENT)
+        for layer in frozen_layers(pipe.model):
             if not layer.cache:  # it comes from the base, and was not initialised
-                layer.use_cache(output / CACHE)
+                layer.use_cache(recipe.cache or output / CACHE)
         trainer = Trainer(nlp, work / "checkpoint", run)
-        trainer.train(say)
+        if recipe.base:
+            pipe.survey(list(trainer.train_corpus(nlp)))
+        trainer.train(say, is_quiet=recipe.is_quiet)
     with explain_full_disk(output / DIR_MODEL_LAST, _CURE):
         trainer.save(work / DIR_MODEL_LAST)
     trainer.use_best()
@@ -98,7 +101,7 @@ def _clear(work: Path) -> None:
 def _configure(recipe: Recipe, work: Path, say: Callable[[str], None]) -> Config:
     config = fill_config(recipe, say)
     if config["paths"].get("cache", "") is None:
-        config["paths"]["cache"] = str(work.parent / CACHE)
+        config["paths"]["cache"] = str(recipe.cache or work.parent / CACHE)
     config = Config().from_str(config.to_str(), interpolate=False, overrides=recipe.overrides)
     if recipe.base:
         start_from(recipe.base, config, work, say)

@@ -10,10 +10,12 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 from thinc.api import Config
 
+from ..data.fragments import Fragmented, read_fragments, write_fragments
 from ..errors import NestedNERError
 from ..model.cky import crosses_any
 from ..pipeline.component import NestedNER
 from ..pipeline.loading import load_pipeline
+from ..pipeline.mentions import get_mentions
 from .recipe import COMPONENT, carry_frozen
 
 
@@ -57,7 +59,7 @@ def _rehearse(
         part: list(DocBin(store_user_data=True).from_disk(config["paths"][part]).get_docs(Vocab()))
         for part in ("train", "dev")
     }
-    present = {span.label_ for doc in parts["train"] for span in doc.spans.get("sc", ())}
+    present = {mention.label for doc in parts["train"] for mention in get_mentions(doc)}
     absent = set(pipe.labels) - present
     if not absent:
         return
@@ -77,3 +79,10 @@ def _add_guesses(doc: Doc, guess: Doc, labels: set[str]) -> None:
     spans = [s for s in moved if s and s.label_ in labels and (s.start, s.end) not in gold]
     starts, ends = np.array([(s.start, s.end) for s in spans], dtype=np.int64).reshape(-1, 2).T
     doc.spans["sc"].extend(list(compress(spans, ~crosses_any(starts, ends, list(gold)))))
+    broken = [own for own, _ in read_fragments(doc, "sc")]
+    for own, _ in read_fragments(guess, "sc"):
+        pieces = [doc.char_span(s.start_char, s.end_char, s.label_) for s in own]
+        if own[0].label_ in labels and None not in pieces:
+            broken.append(pieces)
+    kept = [Fragmented(tuple((s.start, s.end) for s in own), own[0].label_, None) for own in broken]
+    write_fragments(doc, "sc", kept)

@@ -1,5 +1,6 @@
 """spaCy's training loop, with checkpoints that a killed run resumes from."""
 
+import io
 import sys
 import time
 from collections.abc import Callable
@@ -39,14 +40,15 @@ class Trainer:
         self.checkpoint = Checkpoint(checkpoint, run, nlp, self.optimizer, self.frozen)
         self.progress = Progress()
 
-    def train(self, say: Callable[[str], None]) -> None:
+    def train(self, say: Callable[[str], None], *, is_quiet: bool = False) -> None:
         """Leave `nlp` with the last weights, averaged if the optimizer averages."""
         nlp, settings = self.nlp, self.settings
         if restored := self.checkpoint.restore():
             self.progress = restored
             say(f"Resuming after step {restored.step:,}, where an earlier run was stopped.")
         with nlp.select_pipes(disable=self.frozen):
-            log_step, finish_log = settings["logger"](nlp, sys.stdout, sys.stderr)
+            log = io.StringIO() if is_quiet else sys.stdout
+            log_step, finish_log = settings["logger"](nlp, log, sys.stderr)
         steps, done = settings["max_steps"] or None, max(self.progress.step, 0)
         try:
             with tqdm(desc="Training", total=steps, initial=done, leave=False, disable=None) as bar:

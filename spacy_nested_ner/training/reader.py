@@ -12,6 +12,8 @@ from spacy.training import Corpus, Example
 from spacy.training.corpus import walk_corpus
 
 from .._compat import quick_msgpack
+from ..data.fingerprints import FINGERPRINT_KEY, doc_fingerprint
+from ..data.fragments import read_fragments
 from ..errors import NestedNERError
 
 _SENTENCE_ENDS = frozenset(".!?。！？।؟")
@@ -75,6 +77,7 @@ def cut_doc(doc: Doc, max_length: int, stretches: Container[str] = ()) -> Iterat
     """Pieces that together hold all the Doc's text and spans. Only the groups named in
     `stretches` have spans that may be cut, as those are no mentions.
     """
+    fingerprint = doc.user_data[FINGERPRINT_KEY] = doc_fingerprint(doc)
     if not max_length or len(doc) <= max_length:
         yield doc
         return
@@ -90,10 +93,13 @@ def cut_doc(doc: Doc, max_length: int, stretches: Container[str] = ()) -> Iterat
         end = _next_cut(fitness, start, max_length)
         piece = doc[start:end].as_doc(array_head=columns, array=table)  # type: ignore[call-arg]
         piece.has_unknown_spaces = doc.has_unknown_spaces
+        piece.user_data[FINGERPRINT_KEY] = fingerprint
         for key, extents in groups.items():
             inside = np.flatnonzero((extents[:, 0] < end) & (extents[:, 1] > start)).tolist()
             piece.spans[key] = [
-                Span(piece, max(s.start - start, 0), min(s.end, end) - start, s.label)
+                Span(
+                    piece, max(s.start - start, 0), min(s.end, end) - start, s.label, kb_id=s.kb_id
+                )
                 for s in (doc.spans[key][k] for k in inside)
             ]
         yield piece
@@ -114,6 +120,8 @@ def _cut_fitness(doc: Doc, stretches: Container[str]) -> np.ndarray:
     groups = [group for key, group in doc.spans.items() if key not in stretches]
     for span in (span for group in [doc.ents, *groups] for span in group):  # type: ignore[attr-defined]
         fitness[span.start + 1 : span.end] = 0
+    for spans, _ in (mention for key in doc.spans for mention in read_fragments(doc, key)):
+        fitness[spans[0].start + 1 : spans[-1].end] = 0
     return fitness
 
 

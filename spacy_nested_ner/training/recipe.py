@@ -38,6 +38,9 @@ class Recipe:
     overrides: dict[str, Any] = field(default_factory=dict)
     base: str = ""
     gpu_id: int = -1
+    terms: str = ""
+    cache: Path | None = None  # for a frozen transformer, if not in the output folder
+    is_quiet: bool = False  # leaves out the table of steps
 
 
 def fill_config(recipe: Recipe, say: Callable[[str], None]) -> Config:
@@ -45,6 +48,13 @@ def fill_config(recipe: Recipe, say: Callable[[str], None]) -> Config:
     config["paths"].update(train=str(recipe.train), dev=str(recipe.dev))
     config["paths"]["lexicon"] = recipe.lexicon or None
     config["nlp"]["lang"], config["system"]["seed"] = recipe.lang, recipe.seed
+    if recipe.terms and recipe.base:
+        raise NestedNERError(
+            f"{recipe.base} keeps the terms that it was trained with, and takes no others. Leave "
+            "out --vars.terms or --vars.base."
+        )
+    if recipe.terms:
+        config["initialize"]["components"][COMPONENT]["terms"] = recipe.terms
     model = config["components"][COMPONENT]["model"]
     _use_transformer(config, model, recipe)
     if recipe.vectors and "include_static_vectors" in model["tok2vec"]:

@@ -7,12 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spacy_nested_ner.data.nesting import depths, parents
+from spacy_nested_ner.data.nesting import depths_of, parents
 from spacy_nested_ner.model.cky import best_tree, largest_non_crossing
 from spacy_nested_ner.model.decoding import Candidates, choose, propose
 from spacy_nested_ner.model.gold import Gold, class_table
 
 extents = st.sampled_from(list(combinations(range(8), 2)))
+
+
+def depths(spans):
+    return depths_of(parents(spans))
 
 
 def cross(a, b):

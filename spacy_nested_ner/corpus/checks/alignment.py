@@ -26,14 +26,15 @@ class Alignment:
 
     def cuts(self, mention: Mention) -> list[int]:
         """Those of its edges that lie inside a token."""
-        start, end = mention.extent
-        first, last = bisect_right(self.ends, start), bisect_left(self.starts, end) - 1
-        edges = (start, self.starts[first]), (end, self.ends[last])
+        edges = []
+        for start, end in mention.fragments:
+            first, last = bisect_right(self.ends, start), bisect_left(self.starts, end) - 1
+            edges += (start, self.starts[first]), (end, self.ends[last])
         return [edge for edge, token_edge in edges if edge != token_edge]
 
     def show(self, mention: Mention, *, placed: bool = True) -> str:
-        start, end = mention.extent
-        shown = f"{quote(self.document.text[start:end])} ({mention.label}, {start}-{end})"
+        offsets = ", ".join(f"{start}-{end}" for start, end in mention.fragments)
+        shown = f"{quote(mention.spell(self.document.text))} ({mention.label}, {offsets})"
         return f"{mention.place}: {shown}" if placed else shown
 
 

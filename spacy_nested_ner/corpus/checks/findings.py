@@ -2,12 +2,16 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import groupby
+from itertools import combinations
 from typing import NamedTuple
 
 from ...data.document import Mention
+from ...data.fingerprints import text_fingerprint
+from ...data.nesting import crossing_pairs
 from ...model.cky import largest_non_crossing
+from ...model.gold import is_crossing_meant
 from ...model.windows import MIN_REACH
+from ..doubts import UNREACHED, is_doubtful, look_unreached
 from .alignment import Gold, quote
 
 
@@ -17,22 +21,23 @@ class Finding(NamedTuple):
     places: list[str]  # empty if all is well
 
 
-def find_in_part(gold: Gold) -> Iterator[Finding]:
+def find_in_part(gold: Gold, train: Gold) -> Iterator[Finding]:
     yield Finding(
         f"Crossing pairs of mentions in {gold.name}",
-        "The model finds only one of two mentions that cross. Correct one, or train a second "
-        "component for the labels that cross.",
+        "Train has enough of them for the model to learn them."
+        if _learns_crossing(train)
+        else "Train has so few that they are taken for slips, and the model finds only one of two "
+        "mentions that cross. Correct one, or annotate more of them.",
         [
             f"{aligned.show(a)} and {aligned.show(b, placed=False)}"
             for aligned in gold.alignments
             for a, b in _crossing(aligned.document.mentions)
         ],
     )
-    groups = [
-        (aligned, list(group))
-        for aligned in gold.alignments
-        for _, group in groupby(aligned.document.mentions, lambda mention: mention.extent)
-    ]
+    by_fragments = defaultdict(list)
+    for aligned, mention in gold:
+        by_fragments[aligned, mention.fragments].append(mention)
+    groups = [(aligned, group) for (aligned, _), group in by_fragments.items()]
     yield Finding(
         f"Spans with several labels in {gold.name}",
         "The model learns all of them. If they are disagreements, settle them.",
@@ -58,9 +63,23 @@ def find_in_part(gold: Gold) -> Iterator[Finding]:
     )
 
 
-def find_across_parts(train: Gold, dev: Gold | None) -> Iterator[Finding]:
+def find_unreached(parts: Sequence[Gold]) -> Finding:
+    documents = [document for gold in parts for document in gold.documents]
+    is_likely = any(map(look_unreached, [documents, *(gold.documents for gold in parts)]))
+    return Finding(
+        "Documents with no mentions, which look unreached",
+        f"{UNREACHED}.",
+        [
+            f"{each.place}: {quote(each.text)}"
+            for each in documents
+            if is_likely and is_doubtful(each)
+        ],
+    )
+
+
+def find_across_parts(parts: Sequence[Gold]) -> Iterator[Finding]:
     spellings: dict[str, dict[str, str]] = defaultdict(dict)
-    for aligned, mention in [*train, *(dev or ())]:
+    for aligned, mention in (pair for gold in parts for pair in gold):
         if mention.label not in (group := spellings[mention.label.casefold()]):
             group[mention.label] = aligned.show(mention)
     yield Finding(
@@ -68,36 +87,38 @@ def find_across_parts(train: Gold, dev: Gold | None) -> Iterator[Finding]:
         "The model takes them for different labels.",
         [first for group in spellings.values() if len(group) > 1 for first in group.values()],
     )
-    if dev is None:
-        return
-    texts = {" ".join(document.text.split()): document for document in reversed(train.documents)}
-    yield Finding(
-        "Texts in dev that are also in train",
-        "They make the dev score too high. Take them out of one of the two.",
-        [
-            f"{document.place} and {twin.place}: {quote(document.text)}"
-            for document in dev.documents
-            if document.text.strip() and (twin := texts.get(" ".join(document.text.split())))
-        ],
-    )
-    labels = {mention.label for _, mention in train}
-    unseen = [(aligned, mention) for aligned, mention in dev if mention.label not in labels]
-    yield Finding(
-        f"Mentions with a label only in dev ({', '.join(sorted({m.label for _, m in unseen}))})",
-        "The model cannot predict these labels. Add examples of them to train.",
-        [aligned.show(mention) for aligned, mention in unseen],
-    )
-    reach = _reach(train)
-    yield Finding(
-        f"Mentions in dev that are longer than the model's reach of {reach} tokens",
-        "The reach is that of the longest training mention. Add one as long to train.",
-        [aligned.show(mention) for aligned, mention in dev if aligned.length(mention) > reach],
-    )
+    for first, second in combinations(parts, 2):
+        texts = {text_fingerprint(each.text): each for each in reversed(first.documents)}
+        yield Finding(
+            f"Texts in {second.name} that are also in {first.name}",
+            f"They make the {second.name} score too high. Take them out of one of the two.",
+            [
+                f"{document.place} and {twin.place}: {quote(document.text)}"
+                for document in second.documents
+                if document.text.strip() and (twin := texts.get(text_fingerprint(document.text)))
+            ],
+        )
+    labels, reach = {mention.label for _, mention in parts[0]}, _reach(parts[0])
+    for gold in parts[1:]:
+        unseen = [(aligned, mention) for aligned, mention in gold if mention.label not in labels]
+        names = ", ".join(sorted({mention.label for _, mention in unseen}))
+        yield Finding(
+            f"Mentions with a label only in {gold.name} ({names})",
+            "The model cannot predict these labels. Add examples of them to train.",
+            [aligned.show(mention) for aligned, mention in unseen],
+        )
+        yield Finding(
+            f"Mentions in {gold.name} that are longer than the model's reach of {reach} tokens",
+            "The reach is that of the longest training mention. Add one as long to train.",
+            [aligned.show(mention) for aligned, mention in gold if aligned.length(mention) > reach],
+        )
 
 
 def best_recall(gold: Gold, train: Gold) -> str:
     """The most that a perfect model could find, and what becomes of the rest."""
     labels, reach = {mention.label for _, mention in train}, _reach(train)
+    learns_gaps = not all(mention.is_continuous for _, mention in train)
+    learns_crossing = _learns_crossing(train)
     lost: Counter[str] = Counter()
     for aligned in gold.alignments:
         mentions, reachable = aligned.document.mentions, []
@@ -105,13 +126,15 @@ def best_recall(gold: Gold, train: Gold) -> str:
             if aligned.cuts(mention):
                 lost["off token edges"] += 1
             elif mention.label not in labels:
-                lost["with a label only in dev"] += 1
+                lost[f"with a label only in {gold.name}"] += 1
             elif aligned.length(mention) > reach:
                 lost["too long"] += 1
-            else:
-                reachable.append(mention.extent)
-        if any(_crossing(mentions)):
-            lost["crossing"] += len(reachable) - len(largest_non_crossing(reachable))
+            elif mention.is_continuous:
+                reachable.append(mention)
+            elif not learns_gaps:
+                lost["discontinuous, of which train has none"] += 1
+        if not learns_crossing:
+            lost["crossing"] += _count_outside_tree(reachable)
     if not (total := len(gold)):
         return f"Best recall on {gold.name}: undefined, as it has no mentions"
     found = total - lost.total()
@@ -128,13 +151,18 @@ def _reach(train: Gold) -> int:
 
 
 def _crossing(mentions: Sequence[Mention]) -> Iterator[tuple[Mention, Mention]]:
-    """The mentions come sorted by start, outer ones first."""
-    still_open: list[Mention] = []
-    for mention in mentions:
-        start, end = mention.extent
-        still_open = [other for other in still_open if other.end > start]
-        yield from ((other, mention) for other in still_open if other.end < end)
-        still_open.append(mention)
+    whole = [mention for mention in mentions if mention.is_continuous]
+    return ((whole[a], whole[b]) for a, b in crossing_pairs([each.extent for each in whole]))
+
+
+def _count_outside_tree(mentions: Sequence[Mention]) -> int:
+    extents = [mention.extent for mention in mentions if mention.is_continuous]
+    return len(extents) - len(largest_non_crossing(extents)) if any(_crossing(mentions)) else 0
+
+
+def _learns_crossing(train: Gold) -> bool:
+    whole = [[m for m in document.mentions if m.is_continuous] for document in train.documents]
+    return is_crossing_meant(sum(map(_count_outside_tree, whole)), sum(map(len, whole)))
 
 
 def _context(text: str, mention: Mention) -> str:

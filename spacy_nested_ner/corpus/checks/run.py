@@ -3,54 +3,81 @@
 import json
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from pathlib import Path
+from dataclasses import dataclass, field
 from typing import Any
 
 from wasabi import table
 
-from ...data.document import Document
-from ...data.nesting import depths
+from ...data.document import PARTS, Document, nest
 from ...io.options import Options
 from ...io.report import Report, list_places
 from ..converting import blank_pipeline
-from ..reading import read_documents
+from ..doubts import UNREACHED
+from ..reading import Data, read_documents
 from .alignment import Gold, measure
-from .findings import best_recall, find_across_parts, find_in_part
+from .findings import Finding, best_recall, find_across_parts, find_in_part, find_unreached
 from .tokenizer import advise
 
 
+@dataclass
+class Check:
+    """What `nested-ner check` finds. As a string, it is the command's report."""
+
+    counts: dict[str, dict[str, int]]  # by part
+    findings: list[Finding]  # each has a title, advice and places
+    text: str = field(repr=False)
+
+    def __str__(self) -> str:
+        return self.text
+
+
 def check(
-    train_path: Path,
-    dev_path: Path | None,
-    lang: str,
-    options: Options,
+    train: Data,
+    dev: Data | None = None,
+    test: Data | None = None,
     *,
+    lang: str = "xx",
+    options: Options,
     verbose: bool = False,
-) -> Iterator[str]:
-    """The paragraphs of the report."""
+) -> Check:
     nlp, report = blank_pipeline(lang), Report()
-    documents = read_documents(train_path, options, report)
-    found = {"train": _part(documents, "train") or documents, "dev": []}
-    if dev_path:
-        documents = read_documents(dev_path, options, report)
-        found["dev"] = _part(documents, "dev") or documents
-    elif found["train"] is not documents:
-        found["dev"] = _part(documents, "dev")
-    if not report.is_lossless:
-        yield report.describe(verbose)
-    parts = [measure(name, documents, nlp) for name, documents in found.items() if documents]
-    yield from _count_tables(parts)
-    findings = [finding for gold in parts for finding in find_in_part(gold)]
-    findings += find_across_parts(parts[0], parts[1] if parts[1:] else None)
-    for title, advice, places in findings:
-        if places:
-            lines = list_places(places, verbose)
-            yield "\n".join([f"{title}: {len(places):,}", f"  {advice}", *lines])
-    if not any(finding.places for finding in findings):
-        yield "No findings."
-    if any(gold.off_edges for gold in parts):
-        yield "\n".join(_tokenizer_advice(parts, lang))
-    yield "\n".join(best_recall(gold, parts[0]) for gold in parts)
+    documents = read_documents(train, options, report)
+    found = {part: _part(documents, part) for part in PARTS}
+    if not found["train"]:
+        found = {"train": documents}
+    for part, data in ("dev", dev), ("test", test):
+        if data is not None:
+            documents = read_documents(data, options, report)
+            found[part] = _part(documents, part) or documents
+    parts = [measure(part, found[part], nlp) for part in PARTS if found.get(part)]
+    findings = [finding for gold in parts for finding in find_in_part(gold, parts[0])]
+    findings += [*find_across_parts(parts), find_unreached(parts)]
+    findings = [finding for finding in findings if finding.places]
+    if findings and UNREACHED in findings[-1].advice:  # so that it is said once
+        for warning in [each for each in report.warnings if UNREACHED in each]:
+            del report.warnings[warning]
+    counts = {gold.name: _sizes(gold) for gold in parts}
+    paragraphs = [] if report.is_lossless else [report.describe(verbose)]
+    paragraphs += _count_tables(parts, counts)
+    paragraphs += [
+        "\n".join([f"{title}: {len(places):,}", f"  {advice}", *list_places(places, verbose)])
+        for title, advice, places in findings
+    ] or ["No findings."]
+    if any(gold.off_edges for gold in parts[:2]):  # the test part chooses no setting
+        paragraphs.append("\n".join(_tokenizer_advice(parts[:2], lang)))
+    paragraphs.append("\n".join(best_recall(gold, parts[0]) for gold in parts))
+    return Check(counts, findings, "\n\n".join(paragraphs))
+
+
+def _sizes(gold: Gold) -> dict[str, int]:
+    return {
+        "Documents": len(gold.documents),
+        "With no mentions": sum(each.annotated and not each.mentions for each in gold.documents),
+        "Tokens": gold.tokens,
+        "Mentions": len(gold),
+        "Discontinuous": sum(not mention.is_continuous for _, mention in gold),
+        "Longest mention": max((aligned.length(mention) for aligned, mention in gold), default=0),
+    }
 
 
 def _part(documents: list[Document], part: str) -> list[Document]:
@@ -75,14 +102,9 @@ def _tokenizer_advice(parts: list[Gold], lang: str) -> Iterator[str]:
     yield "  The project adds such rules by itself. For `spacy train`, put them in your config."
 
 
-def _count_tables(parts: list[Gold]) -> Iterator[str]:
+def _count_tables(parts: list[Gold], counts: dict[str, dict[str, int]]) -> Iterator[str]:
     lengths = [[aligned.length(mention) for aligned, mention in gold] for gold in parts]
-    sizes = {
-        "Documents": [len(gold.documents) for gold in parts],
-        "Tokens": [gold.tokens for gold in parts],
-        "Mentions": [len(gold) for gold in parts],
-        "Longest mention": [max(each, default=0) for each in lengths],
-    }
+    sizes = {name: [own[name] for own in counts.values()] for name in counts["train"]}
     yield _table("", parts, sizes)
     yield _table("Label", parts, _counts([m.label for _, m in gold] for gold in parts))
     yield _table("Depth (0 is outermost)", parts, _counts(map(_depths, parts)))
@@ -92,7 +114,7 @@ def _count_tables(parts: list[Gold]) -> Iterator[str]:
 
 def _depths(gold: Gold) -> Iterator[int]:
     for document in gold.documents:
-        yield from depths([mention.extent for mention in document.mentions])
+        yield from nest(document.mentions)[1]
 
 
 def _lengths(power: int) -> str:

@@ -1,19 +1,38 @@
 // Shared helpers. Strings enter the page only as text nodes and attribute values, never as markup.
 
-const KIND_NAMES = {
-  missed: "Missed",
-  spurious: "Spurious",
-  wrong_label: "Wrong label",
-  wrong_boundary: "Wrong boundary",
-  correct: "Correct",
-  unjudged: "Not judged",
-};
-
 const byId = (id) => document.getElementById(id);
+const DATA = JSON.parse(byId("data").textContent);
+
+// What the three kinds of page call their outcomes, and the sides of a passage.
+const { title: TITLE, tab: TAB, kinds: KIND_NAMES, sides: SIDE_NAMES } = {
+  evaluation: {
+    title: "Nested NER evaluation",
+    tab: "Errors",
+    kinds: { missed: "Missed", spurious: "Spurious", wrong_label: "Wrong label", wrong_boundary: "Wrong boundary", correct: "Correct", unjudged: "Not judged" },
+    sides: { gold: "gold", predicted: "predicted" },
+  },
+  comparison: {
+    title: "Two models compared",
+    tab: "Changes",
+    kinds: { fixed: "Fixed", broke: "Broke", still_wrong: "Still wrong", correct: "Still right" },
+    sides: { gold: "gold", before: "A", predicted: "B" },
+  },
+  audit: {
+    title: "Possible slips in the annotations",
+    tab: "Slips",
+    kinds: { wrong_label: "Another label?", wrong_boundary: "Other edges?", spurious: "Not marked?", missed: "No mention?", correct: "No doubt" },
+    sides: { gold: "gold", predicted: "suggested" },
+  },
+}[DATA.mode];
+
 const formatCount = (count) => count.toLocaleString("en");
 const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
-const isError = (kind) => kind !== "correct" && kind !== "unjudged";
-const mentionsOf = (outcome) => [outcome.gold, outcome.predicted].filter(Boolean);
+const isNews = (kind) => !["correct", "unjudged", "still_wrong"].includes(kind);
+const mentionsOf = (outcome) => Object.keys(SIDE_NAMES).map((side) => outcome[side]).filter(Boolean);
+const fragmentsOf = (mention) => mention.fragments ?? [[mention.start, mention.end]];
+const scoreOf = (outcome) => outcome.score ?? (outcome.predicted ?? outcome.before)?.score ?? -1;
+// Offsets count code points, as Python's do, so a text comes as an array of them.
+const spell = (characters, mention) => fragmentsOf(mention).map((ends) => characters.slice(...ends).join("")).join(" … ");
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);

@@ -1,24 +1,40 @@
-// Builds the three views, and shows the one that the address names.
+// Builds the views, and shows the one that the address names.
 
 function showView() {
-  const links = [...document.querySelectorAll("nav a")];
-  const current = links.find((link) => link.hash === location.hash) ?? links[0];
+  const links = [...document.querySelectorAll("nav a:not([hidden])")];
+  const current = links.find((link) => link.hash === location.hash.split("?")[0]) ?? links[0];
   for (const link of links) {
     link.setAttribute("aria-current", link === current);
     document.querySelector(`[data-view="${link.hash.slice(1)}"]`).hidden = link !== current;
   }
+  errorView.filters.save(errorView.page);
 }
 
-const { report, tables, passages } = JSON.parse(byId("data").textContent);
-const labels = Object.keys(report.by_label);
+// Says so above a table that is wider than the window.
+function hintAtScrolling(box) {
+  const hint = element("p", { class: "quiet more", hidden: "" }, "Scroll sideways for more columns →");
+  box.before(hint);
+  new ResizeObserver(() => requestAnimationFrame(() => (hint.hidden = box.scrollWidth <= box.clientWidth))).observe(box);
+}
+
+const { passages, tables, calibration } = DATA;
+const labelsOf = ({ outcomes }) => outcomes.flatMap(mentionsOf).map(({ label }) => label);
+const labels = [...new Set(passages.flatMap(labelsOf))].sort();
 const errorView = new ErrorView(passages, labels);
-drawHeader(report);
+drawHeader(DATA);
 drawTables(tables);
-drawReliability(report.calibration);
-drawConfusion(passages, labels, (...cell) => {
-  errorView.pick(...cell);
-  location.hash = "errors";
-  scrollTo(0, 0);
-});
+document.querySelector("[href='#errors']").textContent = TAB;
+document.querySelector("[href='#scores']").hidden = !tables.length;
+document.querySelector("[href='#confusion']").hidden = byId("reliability").hidden = !calibration;
+if (calibration) {
+  drawReliability(calibration);
+  drawConfusion(passages, labels, (...cell) => {
+    errorView.filters.pick(...cell);
+    errorView.filter();
+    location.hash = "errors";
+    scrollTo(0, 0);
+  });
+}
+[byId("tables"), byId("matrix")].forEach(hintAtScrolling);
 addEventListener("hashchange", showView);
 showView();

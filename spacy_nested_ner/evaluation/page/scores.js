@@ -1,15 +1,8 @@
 // The header and the Scores view.
 
-function drawHeader({ model, data, documents, overall, by_nesting, calibration, notes }) {
-  byId("subject").append(`${model} on ${data}: ${plural(documents.scored, "document")}, ${plural(overall.support, "gold mention")}`);
-  const percent = (share) => (100 * share).toFixed(2);
-  const figures = {
-    Precision: overall.predicted ? percent(overall.p) : "-",
-    Recall: overall.support ? percent(overall.r) : "-",
-    F1: overall.support ? percent(overall.f) : "-",
-    "Inner F1": by_nesting.inner.support ? percent(by_nesting.inner.f) : "-",
-    "Calibration error": calibration.ece?.toFixed(3) ?? "-",
-  };
+function drawHeader({ subject, figures, notes }) {
+  document.title = document.querySelector("h1").textContent = TITLE;
+  byId("subject").append(subject);
   for (const [name, value] of Object.entries(figures)) {
     byId("headline").append(element("div", {}, element("dt", {}, name), element("dd", {}, value)));
   }

@@ -8,10 +8,10 @@ function tagOf({ label, score }) {
 }
 
 // One bar for each mention of one side, in the lane below every shorter bar that it overlaps.
-function layBars(outcomes, side) {
+function layBars(outcomes, side, matches) {
   const bars = [];
   outcomes.forEach((outcome, index) => {
-    if (outcome[side]) bars.push({ ...outcome[side], kind: outcome.kind, index, side });
+    if (outcome[side]) bars.push({ ...outcome[side], kind: outcome.kind, index, side, matched: matches.has(outcome) });
   });
   bars.sort((a, b) => a.end - a.start - (b.end - b.start) || a.label.localeCompare(b.label));
   const lanesTaken = [];
@@ -20,7 +20,25 @@ function layBars(outcomes, side) {
     for (let i = bar.start; i < bar.end; i++) bar.lane = Math.max(bar.lane, lanesTaken[i] ?? 0);
     for (let i = bar.start; i < bar.end; i++) lanesTaken[i] = bar.lane + 1;
   }
-  return bars;
+  return bars.flatMap(cutAtGaps);
+}
+
+// A discontinuous mention is a bar for each fragment, with a link across each gap.
+function cutAtGaps(bar) {
+  const edges = fragmentsOf(bar).flat();
+  return edges.slice(1).map((end, i) => ({ ...bar, start: edges[i], end, isLink: i % 2 === 1, hasTag: !i }));
+}
+
+// A stretch of the text, with the search's hits marked.
+function drawText({ characters, found }, start, end, tidy = (text) => text) {
+  const nodes = [];
+  for (let from = start, to = start + 1; from < end; to++) {
+    if (to < end && found[to] === found[from]) continue;
+    const text = tidy(characters.slice(from, to).join(""));
+    nodes.push(found[from] ? element("mark", {}, text) : text);
+    from = to;
+  }
+  return nodes;
 }
 
 // The stretches of text that bars cover, as [start, end]. A line wraps only between them.
@@ -30,7 +48,7 @@ function findRuns(characters, bars) {
   const starts = new Set(bars.map((bar) => bar.start));
   for (const bar of bars) {
     covered.fill(1, bar.start + 1, bar.end);
-    underTag.fill(1, bar.start + 1, Math.min(bar.end, bar.start + tagOf(bar).length));
+    if (bar.hasTag) underTag.fill(1, bar.start + 1, Math.min(bar.end, bar.start + tagOf(bar).length));
   }
   const runs = [];
   for (let start = 0; start < characters.length; ) {
@@ -45,46 +63,47 @@ function findRuns(characters, bars) {
   return runs;
 }
 
-function drawRun(characters, [start, end], allBars, side) {
+function drawRun(text, [start, end], allBars, side) {
   const bars = allBars.filter((bar) => bar.start < end && bar.end > start);
   const clip = (offset) => Math.min(Math.max(offset, start), end);
   const edges = new Set([start, end, ...bars.flatMap((bar) => [clip(bar.start), clip(bar.end)])]);
   const cuts = [...edges].sort((a, b) => a - b);
   const pieces = cuts.slice(0, -1).map((from, i) => {
-    const over = bars.filter((bar) => bar.side === side && bar.start <= from && bar.end > from);
-    const text = characters.slice(from, cuts[i + 1]).join("").replace(/\s+/g, " ");
+    const over = bars.filter((bar) => bar.side === side && !bar.isLink && bar.start <= from && bar.end > from);
+    const words = drawText(text, from, cuts[i + 1], (piece) => piece.replace(/\s+/g, " "));
     const outcomes = over.map((bar) => bar.index).join(" ");
-    return element("span", { class: "piece", "data-outcomes": outcomes }, text);
+    return element("span", { class: "piece", "data-outcomes": outcomes }, words);
   });
   const drawBar = (bar) => {
     const opens = bar.start >= start;
     // The other side's bars are there but unseen, so that both sides wrap and line up alike.
     const classes = ["bar", bar.kind, opens && "opens", bar.end <= end && "closes", bar.side !== side && "other-side"];
+    classes.push(bar.isLink && "link", bar.matched && "matched");
     const [from, to] = [bar.start, bar.end].map((offset) => cuts.indexOf(clip(offset)) + 1);
     const attributes = {
       class: classes.filter(Boolean).join(" "),
-      style: `grid-area: ${bar.lane + 2} / ${from} / auto / ${to}`,
+      style: `grid-area: ${bar.lane + 2} / ${from} / auto / ${to}; --tag: ${opens && bar.hasTag ? tagOf(bar).length : 0}`,
       title: `${KIND_NAMES[bar.kind]}: ${tagOf(bar)}, depth ${bar.depth}`,
       "data-outcomes": bar.index,
     };
-    return element("span", attributes, opens ? tagOf(bar) : "");
+    return element("span", attributes, opens && bar.hasTag ? tagOf(bar) : "");
   };
   return element("span", { class: "run" }, pieces, bars.map(drawBar));
 }
 
-// Offsets count code points, as Python's do, so the text comes as an array of them.
-function drawSides(characters, outcomes) {
-  const bars = [...layBars(outcomes, "gold"), ...layBars(outcomes, "predicted")];
-  const runs = findRuns(characters, bars);
+function drawSides(text, outcomes, matches) {
+  const sides = Object.keys(SIDE_NAMES);
+  const bars = sides.flatMap((side) => layBars(outcomes, side, matches));
+  const runs = findRuns(text.characters, bars);
   const drawSide = (side) => {
-    const text = element("div", { class: "text", dir: "auto" });
+    const box = element("div", { class: "text", dir: "auto" });
     let done = 0;
     for (const run of runs) {
-      text.append(characters.slice(done, run[0]).join(""), drawRun(characters, run, bars, side));
+      box.append(...drawText(text, done, run[0]), drawRun(text, run, bars, side));
       done = run[1];
     }
-    text.append(characters.slice(done).join(""));
-    return element("div", { "data-side": side }, element("h3", {}, side), text);
+    box.append(...drawText(text, done, text.characters.length));
+    return element("div", { "data-side": side }, element("h3", {}, SIDE_NAMES[side]), box);
   };
-  return element("div", { class: "sides" }, drawSide("gold"), drawSide("predicted"));
+  return element("div", { class: "sides" }, sides.map(drawSide));
 }

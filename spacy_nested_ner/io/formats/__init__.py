@@ -15,13 +15,16 @@ from . import (
     conllu,
     delimited,
     docbin,
+    doccano,
     genia,
     inline_xml,
     json_file,
+    label_studio,
     label_studio_csv,
     mention_table,
     parquet,
     plain_text,
+    prodigy,
     pubannotation,
     pubtator,
     three_lines,
@@ -65,10 +68,14 @@ FORMATS = (
     workbook.FORMAT,
     _unless(parquet.FORMAT, _TABLE),
     _TABLE,
+    prodigy.FORMAT,
+    doccano.FORMAT,
+    label_studio.FORMAT,
 )
 ANNOTATION_FORMATS = {each.name: each for each in FORMATS if each.read}
 TEXT_FORMATS = {each.name: each for each in FORMATS if each.stream}
 WRITERS = {each.name: each.writer for each in FORMATS if each.writer}
+TOOLS = ("prodigy", "doccano", "labelstudio", "brat", "webanno")
 
 
 def detect(source: Source, options: Options) -> Format | None:
@@ -90,11 +97,11 @@ def detect(source: Source, options: Options) -> Format | None:
 
 def choose_writer(output: Path, name: str | None) -> str:
     """A key of WRITERS, once it is clear that a run's last step can write `output`."""
-    name = name or output.suffix.lower().removeprefix(".")
+    name = (name or output.suffix.removeprefix(".")).lower()
     if (writer := WRITERS.get(name)) is None:
         raise NestedNERError(
             f"Cannot tell how to write {output}. End its name in one of "
-            f"{', '.join('.' + known for known in WRITERS)}, or give one as --output-format."
+            f"{', '.join('.' + known for known in WRITERS)}, or give one as --to or --output-format."
         )
     if writer.check:
         writer.check()

@@ -3,14 +3,17 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from itertools import count
 from pathlib import Path
 
-from ...data.document import Document, Mention
-from ..format import Format, Writer
+from ...data.document import Document, Mention, tidy_fragments
+from .. import brat_config
+from ..format import NO_LABEL, Format, Setup, Writer, free_path
 from ..offsets import to_code_points
 from ..options import Options
 from ..report import Report
 from ..source import Source
+from ..tables import spell_fragments
 
 _OFFSETS = r"\d{1,12} +\d{1,12}(?: ?; ?\d{1,12} +\d{1,12})*"
 # The label may hold spaces and digits, so a tab after the offsets is what tells them apart.
@@ -18,18 +21,8 @@ _ENTITY = re.compile(rf"T\S*\s+(\S[^\t]{{0,200}}?)[ \t]({_OFFSETS}) *(?:\t(.*))?
 _ENTITY_NO_TABS = re.compile(rf"T\S* +(\S.{{0,200}}?) +({_OFFSETS})(?: +(.*))?", re.DOTALL)
 _ENTITY_ID = re.compile(r"T(\d\S*(\s|$)|\S*\t|$)")
 _OTHER = re.compile(r"([REAMN#]\d\S*|[REAMN#]\S*(?=\t)|\*)\s")
-_NAME_BYTES = 200
-_NO_LABEL = "Entity"
-_CONFIG = """[entities]
-{labels}
-
-[relations]
-<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>
-
-[events]
-
-[attributes]
-"""
+_REFERENCE = re.compile(r"(?<=[ :])[TRE]\d\S*")
+_LINE = re.compile(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")  # as str.splitlines has it
 
 
 def read(source: Source, options: Options, report: Report) -> list[Document]:
@@ -40,24 +33,29 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
         )
     text = source.companion.text
     mentions: list[Mention] = []
-    stray, known = [], False
+    stray, links = [], []
     for number, line in source.lines():
         line = line.lstrip()
         if _ENTITY_ID.match(line):
             mentions.append(_mention(source, number, line))
         elif _OTHER.match(line):
-            known = True
+            links.append(line)
         elif line and mentions and _continues(mentions[-1], line):
             mentions[-1].text = f"{mentions[-1].text} {line}"
         elif line:
             stray.append(source.at(number))
-    if stray and not (mentions or known):
+    if stray and not (mentions or links):
         raise stray[0].error("not brat standoff. A line looks like 'T1<tab>ORG 0 4<tab>Sony'.")
     if stray:
         report.notes["lines that are not brat annotations were left out"] += stray
     if mentions:
         _check_whole(source, mentions, text)
-    document = Document(source.path.stem, text, mentions, source.at())
+    document = Document(source.path.stem, text, mentions, source.at(), links=links)
+    if source.config:
+        report.brat_config = report.brat_config or source.config.text
+        labels = brat_config.read_labels(source.config.text)
+        for mention in mentions:
+            mention.label = labels.get(mention.label, mention.label)
     document.annotator = str(source.path.parent)
     to_code_points([document], options, report)
     for mention in mentions:
@@ -79,7 +77,9 @@ def _mention(source: Source, number: int, line: str) -> Mention:
     label, offsets, surface = match.groups()
     numbers = [int(digits) for digits in re.findall(r"\d+", offsets)]
     fragments = tuple(zip(numbers[::2], numbers[1::2], strict=True))
-    return Mention(fragments, label, text=surface or None, place=source.at(number))
+    return Mention(
+        fragments, label, text=surface or None, place=source.at(number), id=line.split()[0]
+    )
 
 
 def _missing_characters(mention: Mention) -> int:
@@ -105,44 +105,54 @@ def _check_whole(source: Source, mentions: list[Mention], text: str) -> None:
 
 
 def encode(documents: Sequence[Document]) -> bytes:
-    files = [
-        {
-            "id": document.id,
-            "text": document.text,
-            "labels": sorted({mention.label or _NO_LABEL for mention in document.mentions}),
-            "ann": "".join(_annotations(document)),
-        }
-        for document in documents
-    ]
+    files = [(each.id, each.text, list(_entities(each)), whole_links(each)) for each in documents]
     return json.dumps(files).encode("ascii")
 
 
-def _annotations(document: Document) -> Iterable[str]:
-    for number, mention in enumerate(document.mentions, 1):
-        start, end = mention.extent
-        surface = re.sub(r"[\r\n]", " ", document.text[start:end])  # an annotation is one line
-        yield f"T{number}\t{mention.label or _NO_LABEL} {start} {end}\t{surface}\n"
+def _entities(document: Document) -> Iterable[tuple[str, str, str]]:
+    """(id, label, the rest of the line). A mention keeps the id that it had in brat."""
+    taken, text = {mention.id for mention in document.mentions}, document.text
+    fresh = (name for number in count(1) if (name := f"T{number}") not in taken)
+    unused = taken - {""}
+    for mention in document.mentions:
+        # An annotation is one line, so brat makes a fragment of each line of a mention.
+        lines = (line.span() for ends in mention.fragments for line in _LINE.finditer(text, *ends))
+        pieces = [piece for line in lines for piece in tidy_fragments(text, [line])]
+        name = mention.id if mention.id in unused else next(fresh)
+        unused.discard(name)
+        if surface := " ".join(text[start:end] for start, end in pieces):
+            yield name, mention.label or NO_LABEL, f"{spell_fragments(pieces)}\t{surface}"
 
 
-def join(parts: Iterable[bytes], target: Path) -> None:
+def whole_links(document: Document) -> list[str]:
+    """Its relations, events, attributes and notes, less those of mentions that were dropped."""
+    links = [line for line in document.links if len(line.split()) > 1]
+    while True:
+        ids = {mention.id for mention in document.mentions} | {line.split()[0] for line in links}
+        kept = [each for each in links if ids.issuperset(_REFERENCE.findall(_arguments(each)))]
+        if kept == links:
+            return links
+        links = kept
+
+
+def _arguments(line: str) -> str:
+    return line.split(maxsplit=1)[1].partition("\t")[0]
+
+
+def join(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
     target.mkdir()
-    labels: set[str] = set()
-    documents = (document for part in parts for document in json.loads(part))
-    for number, document in enumerate(documents, 1):
-        name = _file_name(document["id"])
-        if (target / f"{name}.ann").exists():
-            name += f"~{number}"
-        (target / f"{name}.txt").write_bytes(document["text"].encode("utf-8"))
-        (target / f"{name}.ann").write_bytes(document["ann"].encode("utf-8"))
-        labels.update(document["labels"])
-    config = _CONFIG.format(labels="\n".join(sorted(labels)))
-    (target / "annotation.conf").write_bytes(config.encode("utf-8"))
-
-
-def _file_name(document_id: str) -> str:
-    """An id is any text. It must not lead out of the folder, hide the file or be too long."""
-    name = re.sub(r"^\.|[^\w.-]", "_", document_id.removesuffix(".txt"))
-    return name.encode("utf-8")[:_NAME_BYTES].decode("utf-8", "ignore") or "_"
+    types, all_links = brat_config.name_types(setup.labels, setup.brat_config), []
+    files = (file for part in parts for file in json.loads(part))
+    for number, (id, text, entities, links) in enumerate(files, 1):
+        path = free_path(target, id, ".ann", number)
+        lines = [*(f"{name}\t{types[label]} {rest}" for name, label, rest in entities), *links]
+        path.write_bytes("".join(f"{line}\n" for line in lines).encode("utf-8"))
+        path.with_suffix(".txt").write_bytes(text.encode("utf-8"))
+        all_links += links
+    config = brat_config.write_config(types, setup.brat_config, all_links)
+    (target / brat_config.FILE_NAME).write_bytes(config.encode("utf-8"))
+    if renamed := {label: name for label, name in types.items() if name != label}:
+        (target / "visual.conf").write_bytes(brat_config.write_visual_config(renamed).encode())
 
 
 FORMAT = Format("brat", "brat", (".ann",), read=read, writer=Writer(encode, join, is_folder=True))

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from ...data.document import Document, InputError
-from ..format import Format, Stream, Writer, join_bytes
+from ..format import Format, Setup, Stream, Writer, join_bytes
 from ..options import TextOptions
 from ..report import Report
 from ..source import Source
@@ -28,6 +28,7 @@ from ..tables import (
     find_header,
     holds_data,
     mention_rows,
+    spell_fragments,
 )
 
 _DECLARED = re.compile(r'"?sep=([^"\r])"?[\s,;]*', re.IGNORECASE)  # a first line that Excel obeys
@@ -154,7 +155,8 @@ def encode(documents: Sequence[Document]) -> bytes:
     # A leading apostrophe stops a spreadsheet from running a cell as a formula.
     csv.writer(lines).writerows(
         [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
-        for row in mention_rows(documents)
+        + [spell_fragments(fragments or ())]
+        for *row, fragments in mention_rows(documents)
     )
     return lines.getvalue().encode("utf-8")
 
@@ -164,8 +166,8 @@ def without_guard(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
-def join(parts: Iterable[bytes], target: Path) -> None:
-    join_bytes(chain([",".join(MENTION_COLUMNS).encode() + b"\r\n"], parts), target)
+def join(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
+    join_bytes(chain([",".join(MENTION_COLUMNS).encode() + b"\r\n"], parts), target, setup)
 
 
 _tabs = partial(stream, delimiter="\t")

@@ -15,7 +15,7 @@ from typing import Any
 from ..._compat import quick_msgpack
 from ...data.document import ENTS_KEY, HINT_KEYS, ID_KEY, NOWHERE, SPANS_KEY, Document, Place
 from .. import limits
-from ..format import Format, Stream, Writer
+from ..format import Format, Setup, Stream, Writer
 from ..options import Options, TextOptions
 from ..report import Report
 from ..source import Source
@@ -27,10 +27,19 @@ _BYTES, _ARRAY, _MAP, _EMPTY_MAP = b"\xc6", b"\xdd", b"\xdf", b"\x80"
 
 
 def read(source: Source, options: Options, report: Report) -> list[Document]:
-    from ...data.docs import from_doc, mentions_under, spans_under
+    return read_docs(_load(source), source, options, report)
 
-    docs = _load(source)
-    filled = (key for doc in docs for key in (ENTS_KEY, *doc.spans) if spans_under(key, doc))
+
+def read_docs(docs: list[Any], source: Source, options: Options, report: Report) -> list[Document]:
+    from ...data.docs import from_doc, mentions_under, spans_under
+    from ...data.fragments import mention_keys, read_fragments
+
+    filled = (
+        key
+        for doc in docs
+        for key in (ENTS_KEY, *mention_keys(doc))
+        if spans_under(key, doc) or read_fragments(doc, key)
+    )
     gold = [key for key in dict.fromkeys(filled) if key not in HINT_KEYS]
     order = sorted(gold, key=lambda key: (key != SPANS_KEY, key == ENTS_KEY)) or [SPANS_KEY]
     if not options.layer and order[0] != SPANS_KEY:
@@ -44,7 +53,7 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
         document = from_doc(doc, order[0], place=place)
         document.id = f"{source.path.stem}:{number}" if id is None else str(id)
         document.annotated = any(spans_under(key, doc) is not None for key in wanted)
-        document.layers = order
+        document.layers, document.record = order, doc.user_data
         others = [mentions_under(key, doc, document.text, place) for key in order[1:]]
         for key, mentions in zip(order, [document.mentions, *others], strict=True):
             for mention in mentions:
@@ -147,7 +156,7 @@ def encode(documents: Sequence[Document]) -> bytes:
     return docbin.to_bytes()
 
 
-def join(parts: Iterable[bytes], target: Path) -> None:
+def join(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
     """Write what `DocBin.merge` and `to_disk` would, holding one part in memory at a time.
 
     A DocBin is a compressed msgpack map. Apart from its version and attributes, each value is a

@@ -1,13 +1,14 @@
 """JSON that counts characters: Prodigy, doccano, spaCy v2 style, CMeEE and their kind."""
 
 from collections import defaultdict
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import PurePosixPath
 from typing import Any
 
 from ...data.document import Document, Mention
 from ..json_values import TEXT_KEYS, Item, first_of, is_mention, pick, read_mentions
-from ..offsets import to_code_points
+from ..offsets import UNIT_KEY, to_code_points
 from ..options import Options
 from ..report import Report
 
@@ -53,6 +54,8 @@ def _is_prodigy(fields: dict[str, Any]) -> bool:
 
 def read(items: list[Item], options: Options, report: Report) -> list[Document]:
     documents = [document for item in items for document in _documents(item, report)]
+    if not options.offsets and all(first_of(item.value, [UNIT_KEY]) == "utf-16" for item in items):
+        options = replace(options, offsets="utf-16,end-exclusive")
     # doccano can count graphemes, and its records do not always show that it wrote them.
     graphemes = any(
         isinstance(value, dict) and not {"spans", "ents"} & value.keys() and not _is_prodigy(value)

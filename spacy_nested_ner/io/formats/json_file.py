@@ -12,6 +12,7 @@ from ..json_values import (
     WORD_KEYS,
     Item,
     is_mention,
+    keep_records,
     list_keys,
     looks_like_json,
     pick,
@@ -37,7 +38,14 @@ def read_records(
     items: list[Item], source: Source, options: Options, report: Report, metadata: Any = None
 ) -> list[Document]:
     """There are no documents if they hold no annotations. `metadata` may name integer tags."""
+    documents = _read_dialect(items, source, options, report, metadata)
+    keep_records(documents, items, options)
+    return documents
 
+
+def _read_dialect(
+    items: list[Item], source: Source, options: Options, report: Report, metadata: Any
+) -> list[Document]:
     def name_by(name_of: Callable[[Any], str | None]) -> str:
         source.dialect = next(filter(None, (name_of(item.value) for item in items)), "")
         return source.dialect

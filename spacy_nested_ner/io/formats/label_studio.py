@@ -1,11 +1,16 @@
-"""Label Studio's JSON and JSON-MIN exports, whose field names are the user's own."""
+"""Label Studio's JSON and JSON-MIN exports, whose field names are the user's own, and its tasks."""
 
+import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
+from xml.sax.saxutils import quoteattr
 
 from ...data.document import Document, Mention, Place
+from ..format import Format, Setup, Writer, tool_mentions
 from ..json_values import Item, first_of, objects, read_mentions
 from ..offsets import to_code_points
 from ..options import Options
@@ -13,7 +18,9 @@ from ..report import Report
 
 _OTHER_REGIONS = ("hypertextlabels", "paragraphlabels", "timeserieslabels")
 _ANNOTATIONS = ("annotations", "completions")
-_BOOKKEEPING = ("annotator", "created_at", "updated_at")
+_PREDICTIONS = "predictions"
+_OUR_ID = "source_id"  # in a task's data, because Label Studio numbers the tasks itself
+_BOOKKEEPING = ("annotator", "created_at", "updated_at", _OUR_ID)
 _LINK = re.compile(r"(https?|s3|gs|azure-blob)://\S+|/data/\S+")
 
 
@@ -27,7 +34,10 @@ class Version(NamedTuple):
 
 def name_of(value: Any) -> str | None:
     task = _task(value)
-    if first_of(task, ("data",), dict) and first_of(task, _ANNOTATIONS, list) is not None:
+    if (
+        first_of(task, ("data",), dict)
+        and first_of(task, (*_ANNOTATIONS, _PREDICTIONS), list) is not None
+    ):
         return "Label Studio"
     if isinstance(value, dict) and ("annotation_id" in value or _min_layers(value)):
         return "Label Studio MIN"
@@ -40,7 +50,7 @@ def read(items: list[Item], options: Options, report: Report) -> list[Document]:
         if not isinstance(item.value, dict):
             raise item.place.error("this record is not a Label Studio task like the others.")
         is_full = first_of(_task(item.value), ("data",), dict) is not None
-        versions += _full(item) if is_full else [_min(item)]
+        versions += _full(item, options) if is_full else [_min(item)]
     votes = Counter(_text_field(version) for version in versions if version.document.mentions)
     usual = [options.text_field or "", *(field for field, _ in votes.most_common())]
     for version in versions:
@@ -62,12 +72,17 @@ def _task(value: Any) -> Any:
     return value
 
 
-def _full(item: Item) -> Iterator[Version]:
+def _full(item: Item, options: Options) -> Iterator[Version]:
     task = _task(item.value)
-    id = str(task.get("id", item.id))
-    annotations = objects(first_of(task, _ANNOTATIONS), item.place, "a task's annotations")
+    id = str(task["data"].get(_OUR_ID, task.get("id", item.id)))
+    is_predicted = options.annotator == _PREDICTIONS
+    found = first_of(task, [_PREDICTIONS] if is_predicted else _ANNOTATIONS)
+    annotations = objects(found, item.place, "a task's annotations")[: 1 if is_predicted else None]
     if not annotations:
-        yield Version(task["data"], Document(id, "", [], item.place, skipped="not annotated"))
+        reason = "not annotated"
+        if task.get(_PREDICTIONS):
+            reason += f" (--annotator {_PREDICTIONS} reads a model's predictions)"
+        yield Version(task["data"], Document(id, "", [], item.place, skipped=reason))
     for number, annotation in enumerate(annotations, 1):
         results = objects(annotation.get("result"), item.place, "an annotation's result")
         spans = [result for result in results if _is_span(result.get("value"))]
@@ -78,6 +93,8 @@ def _full(item: Item) -> Iterator[Version]:
         ]
         document = Document(id, "", mentions, item.place)
         document.annotator = _user(annotation.get("completed_by")) or f"#{number}"
+        if is_predicted:
+            document.annotator = _PREDICTIONS
         accepted = _review(annotation)
         document.standing = 2 if annotation.get("ground_truth") else int(bool(accepted))
         if accepted is False and not document.standing:
@@ -94,7 +111,7 @@ def _min(item: Item) -> Version:
         for span in spans
         for mention in _mentions(span, item.place, layer)
     ]
-    document = Document(item.id, "", mentions, item.place)
+    document = Document(str(item.value.get(_OUR_ID, item.id)), "", mentions, item.place)
     document.annotator = _user(item.value.get("annotator"))
     if not mentions and item.value.get("annotation_id") in (None, ""):
         document.skipped = "not annotated"
@@ -155,3 +172,45 @@ def _review(annotation: dict[str, Any]) -> bool | None:
 def _user(value: Any) -> str:
     user = first_of(value, ("email", "id")) if isinstance(value, dict) else value
     return "" if user is None else str(user)
+
+
+def encode(documents: Sequence[Document]) -> bytes:
+    return ",\n".join(json.dumps(_as_task(each), ensure_ascii=False) for each in documents).encode()
+
+
+def _as_task(document: Document) -> dict[str, Any]:
+    results = []
+    for number, mention in enumerate(tool_mentions(document), 1):
+        value = {"start": mention.start, "end": mention.end, "text": mention.spell(document.text)}
+        result: dict[str, Any] = {"id": f"m{number}", "from_name": "label", "to_name": "text"}
+        result |= {"type": "labels", "value": value | {"labels": [mention.label]}}
+        if document.is_predicted and mention.score is not None:
+            result["score"] = round(mention.score, 4)
+        results.append(result)
+    task = {"data": {"text": document.text, _OUR_ID: document.id}}
+    if not document.is_predicted:
+        return task | {"annotations": [{"result": results}] * document.annotated}
+    prediction: dict[str, Any] = {"model_version": "spacy-nested-ner", "result": results}
+    if scores := [result["score"] for result in results if "score" in result]:
+        prediction["score"] = round(fmean(scores), 4)
+    return task | {_PREDICTIONS: [prediction]}
+
+
+def join(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
+    with target.open("wb") as file:
+        file.write(b"[\n")
+        for number, part in enumerate(filter(None, parts)):
+            file.write(b",\n" * bool(number) + part)
+        file.write(b"\n]\n")
+
+
+def draw_interface(labels: Sequence[str]) -> str:
+    lines = "".join(f"    <Label value={quoteattr(label)}/>\n" for label in labels)
+    return (
+        f'<View>\n  <Labels name="label" toName="text">\n{lines}  </Labels>\n'
+        '  <Text name="text" value="$text"/>\n</View>\n'
+    )
+
+
+_WRITER = Writer(encode, join, holds_fragments=False, label_config=(".labels.xml", draw_interface))
+FORMAT = Format("labelstudio", "Label Studio", writer=_WRITER)

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...data.document import Document, Place
 from ..format import Format
-from ..json_values import as_item, looks_like_json
+from ..json_values import as_item, keep_records, looks_like_json
 from ..options import Options
 from ..report import Report
 from ..source import Source
@@ -32,7 +32,9 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
             for name, cell in row.items()
         }
         items.append(as_item(record, place, f"{source.path.stem}:{place.line}"))
-    return label_studio.read(items, options, report)
+    documents = label_studio.read(items, options, report)
+    keep_records(documents, items, options)
+    return documents
 
 
 def _is_header(names: Sequence[str]) -> bool:

@@ -31,6 +31,7 @@ _HEADINGS = {
     "end": ("end", "end_char", "end_offset", "char_end", "end_span", "off1"),
     "label": ("label", "type", "entity_type", "tag", "category"),
     "text": ("text", "mention", "span", "surface", "entity"),
+    "fragments": ("fragments",),
 }
 _TEXT_FORMATS = [*plain_text.FORMATS, *json_file.FORMATS, *delimited.FORMATS]
 _TEXT_FORMATS += [workbook.FORMAT, parquet.FORMAT, docbin.FORMAT]
@@ -48,6 +49,7 @@ class Entry(NamedTuple):
     end: str = ""
     label: str = ""
     text: str = ""
+    fragments: str = ""
 
 
 def matches(source: Source, options: Options | None = None) -> bool:
@@ -79,7 +81,7 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
         owners = [by_id[entry.id] for entry in entries]
     else:
         own: dict[tuple[str, str], Document] = {}
-        for place, id, *_, text in entries:
+        for place, id, *_, text, _ in entries:
             name = id or f"{source.path.stem}:{len(own) + 1}"
             own.setdefault((id, text), Document(name, text, [], place))
         documents, owners = list(own.values()), [own[entry.id, entry.text] for entry in entries]
@@ -143,7 +145,7 @@ def _columns(header: Sequence[str], options: Options) -> dict[str, str]:
     plain = {_plain(name): name for name in header}
     found = {}
     for role, usual in _HEADINGS.items():
-        asked = getattr(options, f"{role}_field")
+        asked = getattr(options, f"{role}_field", None)
         # The flags for the id and the text may mean the table of texts.
         names = [_plain(asked)] if asked else []
         names += usual if not asked or role in ("id", "text") else ()
@@ -168,6 +170,8 @@ def _mention(entry: Entry, text: str) -> Mention:
     mention = Mention(((0, 0),), entry.label, text=entry.text or None, place=entry.place)
     if start is not None and end is not None:
         mention.fragments = ((start, end),)
+        if entry.fragments:
+            _cut_into_fragments(mention, entry, text)
     elif entry.start or entry.end or not entry.text.strip():
         raise entry.place.error(
             f"the start and end are {entry.start[:20]!r} and {entry.end[:20]!r}. Give two whole "
@@ -181,6 +185,20 @@ def _mention(entry: Entry, text: str) -> Mention:
         else:
             mention.dropped = "no offsets, and its text does not occur exactly once"
     return mention
+
+
+def _cut_into_fragments(mention: Mention, entry: Entry, text: str) -> None:
+    """The row's start, end and text are those of the range that covers them all."""
+    edges = [int(digits) for digits in re.findall(r"\d{1,12}", entry.fragments)]
+    if len(edges) % 2 or edges != sorted(edges) or (*edges[:1], *edges[-1:]) != mention.extent:
+        raise entry.place.error(
+            f"the fragments {entry.fragments[:60]!r} do not run from the row's start to its end. "
+            "Write them as in '0 6;16 22', or clear the cell for a continuous mention."
+        )
+    is_as_stored = mention.text == text[mention.start : mention.end]
+    mention.fragments = tuple(zip(edges[::2], edges[1::2], strict=True))
+    if is_as_stored:
+        mention.text = mention.spell(text)
 
 
 def _find_texts(

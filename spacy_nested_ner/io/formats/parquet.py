@@ -9,7 +9,7 @@ from typing import Any
 
 from ...data.document import Document
 from .. import limits
-from ..format import Format, Stream, Writer, import_extra
+from ..format import Format, Setup, Stream, Writer, import_extra
 from ..json_values import as_item
 from ..options import Options, TextOptions
 from ..report import Report
@@ -82,9 +82,9 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     return json_file.read_records(items, source, options, report, metadata)
 
 
-def join(parts: Iterable[bytes], target: Path) -> None:
+def join(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
     arrow = _import_arrow()
-    schema = arrow.schema(MENTION_COLUMNS.items())
+    schema = arrow.schema(MENTION_COLUMNS | {"fragments": arrow.list_(arrow.list_(arrow.int64()))})
     rows = (json.loads(line) for part in parts for line in part.splitlines())
     with target.open("wb") as file, arrow.parquet.ParquetWriter(file, schema) as writer:
         while group := list(islice(rows, _ROW_GROUP)):

@@ -3,15 +3,18 @@
 Each token is looked up in its sentence, so the unit of the offsets matters only inside a token.
 """
 
+import json
 import re
-from collections.abc import Iterator
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from ...data.document import Document, Mention, Place
 from .. import limits
-from ..format import Format
+from ..format import Format, Setup, Writer, free_path, tool_mentions
 from ..inception import choose_feature, mark_version
-from ..offsets import Unit
+from ..offsets import Unit, utf16_offsets
 from ..options import Options
 from ..report import Report
 from ..source import Source
@@ -25,6 +28,14 @@ _ROW = re.compile(r"\d+-\d+(\.\d+)?[ \t]+(\d{1,12})-(\d{1,12})(?: *\t| +)(.*)", 
 # Other control characters follow a backslash as they are. Up to TSV 3.1, the escapes were Java's.
 _ESCAPE = re.compile(r"""\\(->|[\\\[\]|_;*tnrfb"\x00-\x1f])|((?:\\u[0-9A-Fa-f]{4})+)""")
 _CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "b": "\b"}
+_ESCAPES = {character: letter for letter, character in _CONTROLS.items()}
+_SPECIAL_IN_TEXT = re.compile(r"[\\\x00-\x0a\x0c-\x1f]")
+_SPECIAL_IN_CELL = re.compile(r"->|[\\\[\]|_;*\t\n]")
+_SENTENCE_END = re.compile(r"[\r\n]|[.!?]\s|[。！？]")
+_HEADER = (
+    "#FORMAT=WebAnno TSV 3.3\n"
+    "#T_SP=de.tudarmstadt.ukp.dkpro.core.api.ner.type.NamedEntity|value\n\n"
+)
 
 
 class Row(NamedTuple):
@@ -135,7 +146,7 @@ def _read_text(source: Source, width: int, report: Report) -> tuple[Document, li
     if builder.waiting or not builder.rows or builder.sentence[builder.found :].strip():
         raise end.error("the file is cut off before its last token. Export it again.")
     report.units[builder.unit].append(source.at())
-    text = "".join([*builder.pieces, builder.sentence[: builder.found]])
+    text = "".join([*builder.pieces, builder.sentence])
     document = Document(source.path.stem, text, [], source.at(), builder.tokens)
     document.sentence_starts = builder.sentence_starts
     return document, builder.rows
@@ -190,7 +201,8 @@ class _Builder:
 
     def start_sentence(self, start: int, place: Place) -> None:
         # The text between sentences is not stored, so spaces stand in for it.
-        rest = self.sentence[self.found :].rstrip()
+        rest = self.sentence[self.found :]
+        rest = rest if len(rest) <= start - self.written[1] else rest.rstrip()
         gap = start - self.written[1] - len(rest)
         gap = gap if gap >= 0 else 1
         if self.offset + gap > limits.TEXT_CHARACTERS:
@@ -225,4 +237,54 @@ def _is_open(cells: list[str]) -> bool:
     return bool(cells and re.search(r"(?<!\\)(\[\d*|\|)$", cells[-1]))
 
 
-FORMAT = Format("webanno", "WebAnno TSV 3", matches=matches, read=read)
+def encode(documents: Sequence[Document]) -> bytes:
+    files = [(each.id, "".join(_lines(each))) for each in documents if each.tokens]
+    return json.dumps(files).encode("ascii")
+
+
+def _lines(document: Document) -> Iterator[str]:
+    """A sentence includes the whitespace after it, which the format would lose otherwise."""
+    text, tokens, at = document.text, document.tokens or (), utf16_offsets(document.text)
+    starts = [start for start, _ in tokens]
+    cells: list[list[str]] = [[] for _ in tokens]
+    is_inside = [False] * len(tokens)
+    for number, mention in enumerate(tool_mentions(document), 1):
+        first, stop = bisect_left(starts, mention.start), bisect_left(starts, mention.end)
+        for index in range(first, stop):
+            cells[index].append(f"{_escape(_SPECIAL_IN_CELL, mention.label)}[{number}]")
+            is_inside[index] |= index > first
+    firsts = [
+        index
+        for index, start in enumerate(starts)
+        if not index
+        or (not is_inside[index] and _SENTENCE_END.search(text, tokens[index - 1][1] - 1, start))
+    ]
+    yield _HEADER
+    edges = [*starts, len(text)]
+    for number, (first, stop) in enumerate(zip(firsts, [*firsts[1:], len(tokens)], strict=True), 1):
+        yield f"\n#Text={_escape(_SPECIAL_IN_TEXT, text[edges[first] : edges[stop]])}\n"
+        for index, (start, end) in enumerate(tokens[first:stop], first):
+            word, cell = _escape(_SPECIAL_IN_CELL, text[start:end]), "|".join(cells[index]) or "_"
+            yield f"{number}-{index - first + 1}\t{at[start]}-{at[end]}\t{word}\t{cell}\t\n"
+
+
+def _escape(special: re.Pattern[str], text: str) -> str:
+    return special.sub(lambda match: "\\" + _ESCAPES.get(match[0], match[0]), text)
+
+
+def join(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
+    target.mkdir()
+    for number, (id, text) in enumerate((file for part in parts for file in json.loads(part)), 1):
+        free_path(target, id, ".tsv", number).write_bytes(text.encode("utf-8"))
+
+
+def list_tags(labels: Sequence[str]) -> str:
+    tags = [{"tag_name": label, "tag_description": ""} for label in labels]
+    tagset = {"name": "Nested entities", "description": "", "language": "", "create_tag": True}
+    return json.dumps(tagset | {"tags": tags}, indent=2, ensure_ascii=False) + "\n"
+
+
+_WRITER = Writer(
+    encode, join, is_folder=True, holds_fragments=False, label_config=(".tagset.json", list_tags)
+)
+FORMAT = Format("webanno", "WebAnno TSV 3", matches=matches, read=read, writer=_WRITER)

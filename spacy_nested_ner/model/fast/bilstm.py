@@ -38,6 +38,8 @@ class FastBiLSTM:
         parts = [self.words(words.keys), spelled, self.lexicon(words.keys)]
         if words.static_vectors is not None:
             parts.append(array(unit_variance(torch.as_tensor(words.static_vectors))))
+        if words.terms is not None:
+            parts.append(words.terms)
         return np.concatenate(parts, axis=1)
 
     def _spell(self, texts: list[str]) -> Floats:

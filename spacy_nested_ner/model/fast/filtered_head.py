@@ -17,7 +17,8 @@ class FastFilteredHead:
 
     def __init__(self, module: FilteredChartHead) -> None:
         self.filter = Linear(module.filter.hidden), Linear(module.filter.output)
-        self.output, self.inner = Linear(module.output), Linear(module.inner)
+        self.output = Linear(module.output)
+        self.roles = {role: Linear(getattr(module, role)) for role in module.roles}
         from_start, from_last, from_all = module.project.weight.chunk(3)
         self.project = array(torch.cat([from_start, from_last, from_all], dim=1).T)
         self.widths = array(module.widths + sum(module.project.bias.chunk(3)))
@@ -33,7 +34,7 @@ class FastFilteredHead:
     def score(
         self, vectors: Floats, matches: Matches | None, starts: Ints, ends: Ints, classes: Bools
     ) -> Candidates:
-        terms, inner = class_terms(classes), np.empty(len(starts), dtype=np.float32)
+        terms, roles = class_terms(classes), np.empty((len(self.roles), len(starts)), np.float32)
         embedded = None if matches is None or not self.attention else self.attention.embed(matches)
         scores = np.empty((len(starts), len(classes)), dtype=np.float32)
         for first in range(0, len(starts), _SPANS_AT_ONCE):
@@ -47,8 +48,9 @@ class FastFilteredHead:
                 hidden += self.attention(matches, embedded, parts, i, j)
             hidden = gelu(hidden)
             scores[block] = self.output(hidden) @ terms
-            inner[block] = self.inner(hidden)[:, 0]
-        return Candidates(starts, ends, scores, 0.5 + 0.5 * np.tanh(inner / 2))
+            roles[:, block] = [layer(hidden)[:, 0] for layer in self.roles.values()]
+        probabilities = zip(self.roles, 0.5 + 0.5 * np.tanh(roles / 2), strict=True)
+        return Candidates(starts, ends, scores, **dict(probabilities))
 
 
 class _Attention:

@@ -14,10 +14,11 @@ from .encoder import (
     WordTable,
     unit_variance,
 )
+from .terms import TermTable
 
 
 class BiLSTMEncoder(WindowedEncoder):
-    """A BiLSTM over [word; characters; lexicon vector; static vector; tag; upstream].
+    """A BiLSTM over [word; characters; lexicon vector; static vector; terms; tag; upstream].
 
     `upstream` is the output of another encoder, such as a transformer. It also goes round the
     LSTM, straight to the head.
@@ -38,6 +39,7 @@ class BiLSTMEncoder(WindowedEncoder):
         tag_width: int,
         word_dropout: float,
         character_dropout: float,
+        terms: dict[str, int] | None = None,
     ) -> None:
         super().__init__()
         self.output_width, self.static_width = width + upstream_width, static_width
@@ -49,7 +51,9 @@ class BiLSTMEncoder(WindowedEncoder):
         self.lexicon = FixedVectors(n_words=n_lexicon_words, width=lexicon_width)
         self.tags = TagEmbedding(tag_width) if tag_width else None
         self.dropout = Dropout()
+        self.terms = TermTable(**terms) if terms else None
         given = lexicon_width + static_width + upstream_width
+        given += self.terms.width if self.terms else 0
         inputs = [word_width + character_width + tag_width + given] + [width] * (depth - 1)
         # Two one-way LSTMs over padding are exact, and far quicker on a CPU than packed sequences.
         self.forwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
@@ -65,6 +69,8 @@ class BiLSTMEncoder(WindowedEncoder):
         parts = [self.words(words.keys), spelled, counted]
         if words.static_vectors is not None:
             parts.append(unit_variance(torch.as_tensor(words.static_vectors, device=device)))
+        if words.terms is not None:
+            parts.append(torch.as_tensor(words.terms, device=device))
         table = torch.cat(parts, dim=1)
 
         def embed(places: Ints) -> Tensor:

@@ -24,11 +24,12 @@ class Words(NamedTuple):
     """The words of several texts, laid end to end."""
 
     lengths: Ints  # (texts,)
-    types: Ints  # (words,): a place in the three fields below
+    types: Ints  # (words,): a place in each field that is of (types,)
     texts: list[str]  # (types,)
     keys: Ints  # (types,): hashes of the lower-cased texts
     static_vectors: Floats | None  # (types, width)
     tags: Ints  # (words,): hashes, 0 for none
+    terms: Floats | None = None  # (types, width): what a term list says
 
 
 class KeyedTable(nn.Module):

@@ -31,6 +31,8 @@ class FilteredChartHead(Head):
     the training set, and they stay untrained for n-grams that only unlabelled text has.
     """
 
+    roles: tuple[str, ...] = ("inner",)
+
     def __init__(
         self,
         *,
@@ -74,17 +76,18 @@ class FilteredChartHead(Head):
         seen = np.asarray(~gold.unannotated.all(1), dtype=np.float32)
         edge_loss = self.filter.loss(edges, starts, ends, truth, seen)
         span_loss = self.span_loss(encode, starts, ends, gold, classes)
-        return edge_loss + span_loss + self._inner_loss(encode, gold)
+        return edge_loss + span_loss + self.role_loss(batch, encode, starts, ends, gold)
 
-    def inner_probabilities(self, encode: SpanEncoder, starts: Ints, ends: Ints) -> Floats:
-        return self._read_out(self.inner, encode, starts, ends)[:, 0].sigmoid().cpu().numpy()
+    def role_loss(
+        self, batch: WordBatch, encode: SpanEncoder, starts: Ints, ends: Ints, gold: Gold
+    ) -> Tensor:
+        return self._binary_loss("inner", encode, *gold.known_nesting())
 
-    def _inner_loss(self, encode: SpanEncoder, gold: Gold) -> Tensor:
-        starts, ends, is_inner = gold.known_nesting()
-        logits = self._read_out(self.inner, encode, starts, ends)[:, 0]
-        return nn.functional.binary_cross_entropy_with_logits(
-            logits, logits.new_tensor(is_inner), reduction="sum"
-        )
+    def _binary_loss(
+        self, role: str, encode: SpanEncoder, starts: Ints, ends: Ints, truth: Bools
+    ) -> Tensor:
+        logits = self._read_out(getattr(self, role), encode, starts, ends)[:, 0]
+        return binary_cross_entropy_with_logits(logits, logits.new_tensor(truth), reduction="sum")
 
     @torch.no_grad()
     def _truth(
@@ -97,6 +100,8 @@ class FilteredChartHead(Head):
         scores = self.scores(encode, starts[unsure], ends[unsure], classes).cpu()
         null = scores.masked_fill(torch.as_tensor(~allowed[unsure]), -torch.inf).softmax(1)[:, 0]
         truth[unsure] = np.minimum(1 - null.numpy(), 0.99)  # only the gold is certain
+        if gold.gapped:  # the filter must let their covers through
+            truth[gold.known_covers(starts, ends)[0]] = 1
         return truth
 
     def _span_encoder(self, batch: WordBatch) -> SpanEncoder:

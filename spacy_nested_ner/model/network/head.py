@@ -38,6 +38,8 @@ class Head(nn.Module):
     first. So a new combination of labels needs no new weights.
     """
 
+    roles: tuple[str, ...] = ()  # its layers that each give the field of Candidates of that name
+
     def __init__(
         self, *, hidden_width: int, n_labels: int, loss: LossName, warm_start: bool = False
     ) -> None:
@@ -68,9 +70,12 @@ class Head(nn.Module):
         rows = [layer(encode(starts[block], ends[block])) for block in blocks]
         return torch.cat(rows) if rows else layer.weight.new_zeros(0, layer.out_features)
 
-    def inner_probabilities(self, encode: SpanEncoder, starts: Ints, ends: Ints) -> Floats:
-        """How likely each span is to lie inside another mention, if it is one itself."""
-        return np.ones(len(starts))
+    def role_probabilities(
+        self, encode: SpanEncoder, starts: Ints, ends: Ints
+    ) -> dict[str, Floats]:
+        logits = (self._read_out(getattr(self, role), encode, starts, ends) for role in self.roles)
+        probabilities = (each[:, 0].sigmoid().cpu().numpy() for each in logits)
+        return dict(zip(self.roles, probabilities, strict=True))
 
     def span_loss(
         self, encode: SpanEncoder, starts: Ints, ends: Ints, gold: Gold, classes: Bools
