@@ -30,9 +30,7 @@ def main(
     ],
     output: Annotated[
         Path,
-        typer.Argument(
-            help="A .csv, .jsonl, .parquet or .spacy file, or with --to, what an annotation tool imports."
-        ),
+        typer.Argument(help="A .csv, .jsonl, .parquet or .spacy file, or what --to names."),
     ],
     text_column: TextColumn = "text",
     id_column: IdColumn = None,

@@ -55,9 +55,8 @@ def main(
     print(f"{len(slips):,} possible slip(s), the likeliest first.")
     for row in report["slips"][:top]:
         change = " -> ".join(map(_show, (row["gold"], row["suggested"])))
-        print(
-            f"\n{row['score']:.2f} {row['place']} ({row['kind']})\n     {change}\n     {row['reason']}"
-        )
+        print(f"\n{row['score']:.2f} {row['place']} ({row['kind']})")
+        print(f"     {change}\n     {row['reason']}")
     write_results(report, output, partial(render_audit_page, report, documents, slips), html)
     print_ending((), output, html)
 

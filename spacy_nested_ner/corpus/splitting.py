@@ -73,7 +73,7 @@ def split(
 
 
 def _drawn(group: Group, seed: int, missing: Sequence[str]) -> str:
-    part = {0: "dev", 1: "test"}.get(int(group.draw(seed) / HELD_OUT_SHARE))
+    part = {0: "dev", 1: "test"}.get(int(group.draw(seed) / HELD_OUT_SHARE), "train")
     return part if part in missing else "train"
 
 

@@ -40,7 +40,7 @@ def group_scores(spans: Any) -> Sequence[float | None]:
 
 def read_fragments(doc: Doc, key: str) -> list[tuple[list[Span], float | None]]:
     """The fragments and the score of each discontinuous mention that belongs to doc.spans[key]."""
-    group = doc.spans.get(fragments_key(key))
+    group: Any = doc.spans.get(fragments_key(key))
     if not _is_ours(group):
         return []
     spans, scores, found, first = list(group), group_scores(group), [], 0
@@ -50,8 +50,9 @@ def read_fragments(doc: Doc, key: str) -> list[tuple[list[Span], float | None]]:
         expected = [(f"{number}/{size}", spans[first].label) for number in range(1, size + 1)]
         if not own or [(span.kb_id_, span.label) for span in own] != expected:
             raise NestedNERError(
-                f"doc.spans[{fragments_key(key)!r}] was sorted or filtered, so {spans[first].text!r} "
-                "has lost its other fragments. Change mentions with get_mentions and set_mentions."
+                f"doc.spans[{fragments_key(key)!r}] was sorted or filtered, so "
+                f"{spans[first].text!r} has lost its other fragments. Change mentions with "
+                "get_mentions and set_mentions."
             )
         found.append((own, scores[first]))
         first += size

@@ -49,7 +49,10 @@ def format_interval(interval: Sequence[float] | None, sign: str = "") -> str:
 
 def format_report(report: dict[str, Any]) -> str:
     text, interval = format_tables(build_tables(report)), report["intervals"]["overall"]
-    spread = f"95% interval over documents: {format_interval(interval)}"
+    spread = "too few documents for an interval"
+    if interval:
+        spread = f"95% interval over documents: {format_interval(interval)}"
+    lost = sum(report["dropped"].values())
     seen = report["training_text"]
     trained = (
         "not known, as the model keeps no record" if seen is None else f"{seen['documents']:,}"
@@ -59,10 +62,10 @@ def format_report(report: dict[str, Any]) -> str:
     calibration = "not measured, as no predicted span has a score" if ece is None else f"{ece:.3f}"
     return (
         f"Scores of {report['model']} on {report['data']}\n{text}\n"
-        f"F1: {100 * report['overall']['f']:.1f} ({spread if interval else 'too few documents for an interval'})\n"
+        f"F1: {100 * report['overall']['f']:.1f} ({spread})\n"
         f"Documents scored: {report['documents']['scored']:,}\n"
         f"Of those, training text: {trained}\n"
-        f"Gold mentions dropped on reading: {sum(report['dropped'].values()):,}\nErrors: {', '.join(errors)}\n"
+        f"Gold mentions dropped on reading: {lost:,}\nErrors: {', '.join(errors)}\n"
         f"Expected calibration error: {calibration}"
     )
 

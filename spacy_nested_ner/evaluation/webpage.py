@@ -82,11 +82,11 @@ def render_difference_page(
         )
         for old, new in zip(a, b, strict=True)
     ]
-    tables = build_difference_tables(report)
+    tables, count = build_difference_tables(report), _count(len(a), "document")
     return _render(
         texts,
         mode="comparison",
-        subject=f"A is {report['a']} and B is {report['b']}, on {report['data']}: {_count(len(a), 'document')}",
+        subject=f"A is {report['a']} and B is {report['b']}, on {report['data']}: {count}",
         figures=dict(zip(tables[0][0][1:5], tables[0][1][1:5], strict=True)),
         notes=[report["verdict"], *report["notes"]],
         tables=tables,

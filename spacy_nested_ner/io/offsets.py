@@ -21,6 +21,7 @@ _UNSPACED = "".join(
 _INSIDE_SPACED_WORD = regex.compile(rf"(?<=[^\W{_UNSPACED}])[^\W{_UNSPACED}]")
 _LAST_OF_WORD = regex.compile(r"\w(?!\w)")
 _IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
+UNIT_KEY = "offset_unit"  # in the records that we write with no strings to check it by
 ENDS = ("end-exclusive", "end-inclusive")
 _OUTSIDE, _BAD, _FAIR, _GOOD = -1, 0, 1, 2
 # A unit must read this many times more mentions better than its rival does.

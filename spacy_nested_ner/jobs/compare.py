@@ -44,7 +44,7 @@ def compare(a: Pipeline, b: Pipeline, gold: Gold, *, spans_key: str | None = Non
     }
     report["verdict"], notes = describe_difference(report["overall"]), []
     if n_fair < total:
-        counts = f"A was trained on {seen['a'] or 0:,} and B on {seen['b'] or 0:,} of the {total:,} documents"
+        counts = f"A was trained on {seen['a'] or 0:,} and B on {seen['b'] or 0:,}"
         scores = (f"{100 * each.report['overall']['f']:.1f}" for each in (first, second))
         outcome = (
             f"They are left out, and the figures are for the other {n_fair:,}. With them, A would "
@@ -53,7 +53,7 @@ def compare(a: Pipeline, b: Pipeline, gold: Gold, *, spans_key: str | None = Non
         if not n_fair:
             outcome = "No others are left, so these figures are not fair. Compare on held-out data."
             report["verdict"] = "This data cannot show which is better, as it is all training text."
-        notes.append(f"Training text: {counts}. {outcome}")
+        notes.append(f"Training text: {counts} of the {total:,} documents. {outcome}")
     for name in (name for name, count in seen.items() if count is None):
         notes.append(
             f"{name.upper()} keeps no record of its training text, so it may know this data."

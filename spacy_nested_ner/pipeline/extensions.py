@@ -25,7 +25,7 @@ def register_extensions() -> None:
 
 
 def store_scores(doc: Doc, key: str, scored: Iterable[tuple[Span, float]]) -> None:
-    """Replace the scores that are stored for the group `key`, and take its fragments' from theirs."""
+    """Replace the scores stored for the group `key`. Its fragments' come from their own group."""
     data: dict[Any, Any] = doc.user_data
     for place, groups in data.items():
         if isinstance(place, tuple) and place[:2] == ("._.", _STORE) and groups:

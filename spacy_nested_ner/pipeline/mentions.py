@@ -46,9 +46,9 @@ def set_mentions(
         fragments = tidy_fragments(text, mention.fragments) if is_inside else ()
         if not fragments or not all(map(edges.issuperset, fragments)):
             raise NestedNERError(
-                f"The mention {list(mention.fragments)} is {mention.spell(text)[:80]!r}, which does "
-                "not start and end on the edges of the Doc's tokens. Give offsets in characters, "
-                "with the end excluded, or split the token with doc.retokenize()."
+                f"The mention {list(mention.fragments)} is {mention.spell(text)[:80]!r}, which "
+                "does not start and end on the edges of the Doc's tokens. Give offsets in "
+                "characters, with the end excluded, or split the token with doc.retokenize()."
             )
         checked.append(replace(mention, fragments=fragments))
     write_group(doc, spans_key, checked)

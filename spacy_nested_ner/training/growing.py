@@ -81,8 +81,8 @@ def _add_guesses(doc: Doc, guess: Doc, labels: set[str]) -> None:
     doc.spans["sc"].extend(list(compress(spans, ~crosses_any(starts, ends, list(gold)))))
     broken = [own for own, _ in read_fragments(doc, "sc")]
     for own, _ in read_fragments(guess, "sc"):
-        pieces = [doc.char_span(s.start_char, s.end_char, s.label_) for s in own]
-        if own[0].label_ in labels and None not in pieces:
+        pieces = [p for s in own if (p := doc.char_span(s.start_char, s.end_char, s.label_))]
+        if own[0].label_ in labels and len(pieces) == len(own):
             broken.append(pieces)
     kept = [Fragmented(tuple((s.start, s.end) for s in own), own[0].label_, None) for own in broken]
     write_fragments(doc, "sc", kept)

@@ -68,7 +68,7 @@ def test_a_folder_is_checked_by_its_parts(write, run, tmp_path):
     for part in "train", "dev", "test":
         write(f"{part}.jsonl", [line(f"Oslo {part}", ("Oslo", part.upper()))])
     printed = run("check", tmp_path)
-    assert "only in dev (DEV)" in printed and "TEST" not in printed
+    assert "only in dev (DEV)" in printed and "only in test (TEST)" in printed
 
 
 def test_a_console_without_accents_still_gets_the_report(write):

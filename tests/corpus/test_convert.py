@@ -10,7 +10,7 @@ from srsly.msgpack import msgpack_encoders
 
 from spacy_nested_ner import convert
 from spacy_nested_ner.corpus.cleaning import clean
-from spacy_nested_ner.corpus.converting import read_docs
+from spacy_nested_ner.corpus.converting import convert_file
 from spacy_nested_ner.data.docs import to_doc
 from spacy_nested_ner.data.document import Document, Mention, Place
 from spacy_nested_ner.errors import NestedNERError, NestedNERWarning
@@ -89,8 +89,8 @@ def test_spacy_files(nlp, tmp_path):
 
     def converted(*docs, **options):
         DocBin(docs=docs, store_user_data=True).to_disk(tmp_path / "a.spacy")
-        found, _ = read_docs(tmp_path / "a.spacy", nlp, Options(**options))
-        assert all(d.vocab is nlp.vocab and d[0].is_title and d[0].tag_ == "NNP" for d in found)
+        found, *_ = convert_file(tmp_path / "a.spacy", None, "en", Options(**options))
+        assert all(d[0].is_title and d[0].tag_ == "NNP" for d in found)
         assert all(d.user_data["source"] == "news" for d in found)
         return [gold(d) if "sc" in d.spans else None for d in found]
 
@@ -101,7 +101,9 @@ def test_spacy_files(nlp, tmp_path):
     assert converted(doc(ents), doc(["O"] * 3), doc()) == [[("Ghana", "LOC")], [], None]
     assert converted(doc(ents, sc=[bank]), layer="ents") == [[("Ghana", "LOC")]]
     assert converted(doc(sc=[], incorrect=[bank])) == [[]]
-    assert len(read_docs(tmp_path / "a.spacy", nlp)[0][0].spans["incorrect"]) == 1
+    assert (
+        len(convert_file(tmp_path / "a.spacy", None, "en", Options())[0][0].spans["incorrect"]) == 1
+    )
 
 
 def test_reading_needs_no_spacy():

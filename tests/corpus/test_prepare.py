@@ -7,7 +7,7 @@ from spacy_nested_ner.errors import NestedNERError
 
 
 def lines(ids, label=([0, 4, "GPE"],)):
-    return [{"doc_id": id, "text": "Oslo", "label": list(label)} for id in ids]
+    return [{"doc_id": id, "text": f"Oslo {id}", "label": list(label)} for id in ids]
 
 
 @pytest.mark.parametrize(
@@ -39,28 +39,73 @@ def test_lists_of_names_give_the_parts(write, read, tmp_path):
     assert parts == {"the_train_brat": "test", "b_brat": "dev", "c_brat": None}
 
 
-def test_missing_parts_are_split_off_by_document_and_seed(write, read):
-    records = read(write("all.jsonl", lines([n // 3 for n in range(150)]))).records
+def parts_of(records, seed=0, **options):
+    return {r.id: part for part, own in split(records, seed, "a", **options).items() for r in own}
 
-    def ids(seed):
-        return [[r.id for r in part] for part in split(records, seed, "all").values()]
 
-    train, dev, test = ids(0)
-    assert (len(train), len(dev), len(test)) == (120, 15, 15)
-    assert len({*train}) + len({*dev}) + len({*test}) == len({*train, *dev, *test}) == 50
-    assert ids(0) == [train, dev, test] != ids(1)
+def test_more_documents_another_order_or_other_labels_move_none(write, read):
+    before = parts_of(read(write("a.jsonl", lines(range(200)))).records)
+    more = lines(range(300, 100, -1), [[0, 2, "X"]]) + lines(range(50), ()) + lines(range(50, 101))
+    records = read(write("b.jsonl", more)).records
+    after = parts_of(records)
+    assert before.items() <= after.items() != parts_of(records, seed=1).items()
+    assert all(15 <= list(after.values()).count(part) <= 45 for part in ("dev", "test"))
+
+
+def test_sentences_and_copies_stay_together(write, read):
+    rows = [row | {"text": f"Oslo {k}"} for k, row in enumerate(lines(n // 3 for n in range(150)))]
+    parts = split(read(write("a.jsonl", rows)).records, 0, "a").values()
+    assert sum(len({record.id for record in part}) for part in parts) == 50
+    copies = [
+        row | {"doc_id": f"c{k}", "text": f"Oslo\r\n{k}"} for k, row in enumerate(lines(range(60)))
+    ]
+    found = parts_of(read(write("b.jsonl", lines(range(60)) + copies)).records)
+    assert all(found[str(k)] == found[f"c{k}"] for k in range(60))
+
+
+@pytest.mark.parametrize("group", ["patient", "meta.patient", "^[^_]+", "p([0-9]+)_"])
+def test_a_group_stays_together(write, read, group):
+    rows = lines(f"p{n % 40}_{n}" for n in range(160))
+    rows = [row | {"meta": {"patient": n % 40}} for n, row in enumerate(rows)]
+    rows[1]["text"] = rows[0]["text"]  # a copy ties two groups together
+    found = parts_of(read(write("a.jsonl", rows), group=group).records)
+    assert len({(id.split("_")[0], part) for id, part in found.items()}) == 40
+    assert len(set(found.values())) == 3 and found["p0_0"] == found["p1_1"]
+
+
+def test_a_group_that_is_not_there_is_refused(write, read):
+    path = write("a.jsonl", [*lines("a"), lines("b")[0] | {"ward": 1}])
+    for group, message in (
+        ("ward", "line 1.*no field 'ward'"),
+        ("bed", "'ward'.*pattern"),
+        ("(", "valid"),
+    ):
+        with pytest.raises(NestedNERError, match=message):
+            read(path, group=group)
+
+
+def test_the_parts_of_an_earlier_corpus_are_kept(write, run, read, tmp_path):
+    def prepare(count, *flags):
+        printed = run("prepare", write("a.jsonl", lines(range(count))), tmp_path / "out", *flags)
+        return {record.id: record.part for record in read(tmp_path / "out").records}, printed
+
+    first, _ = prepare(5, "--seed", 1)
+    second, _ = prepare(60, "--seed", 2)
+    third, printed = prepare(90, "--group", ".$")
+    assert first.items() <= second.items() <= third.items()
+    assert "60 document(s) keep the part" in printed and "an earlier split had parted" in printed
 
 
 def test_a_folder_of_column_files_is_split_by_file(write, read, tmp_path):
     for number in range(10):
-        write(f"{number}.tsv", "In\tO\nOslo\tB-GPE\n\n" * 4)
+        write(f"{number}.tsv", f"In{number}\tO\nOslo\tB-GPE\n\n" * 4)
     parts = split(read(tmp_path).records, 0, "a").values()
-    assert [len({record.place.file for record in part}) for part in parts] == [8, 1, 1]
+    assert sum(len({record.place.file for record in part}) for part in parts) == 10
 
 
 def test_tiny_corpora(write, read):
     records = read(write("a.jsonl", lines(range(3)) + lines(range(3, 9), label=()))).records
-    for seed in range(5):
+    for seed in range(60):
         assert all(any(r.mentions for r in part) for part in split(records, seed, "a").values())
     with pytest.raises(NestedNERError, match=r"a: dev and test cannot be split off.* only 2"):
         split(records[1:], 0, "a")
@@ -73,12 +118,9 @@ def test_the_command(write, run, tmp_path):
     write("in/test.jsonl", lines(["held"]))
     printed = run("prepare", tmp_path / "in", tmp_path / "out", "--seed", 3)
     docs = {p.stem: list(DocBin().from_disk(p).get_docs(Vocab())) for p in tmp_path.glob("out/*")}
-    assert {part: len(found) for part, found in docs.items()} == {"train": 18, "dev": 2, "test": 1}
-    assert docs["test"][0].user_data["id"] == "held"
-    assert (
-        "dev.spacy: 2 document(s), 2 mention(s) (split off the training data with seed 3)"
-        in printed
-    )
+    assert len(docs["train"]) + len(docs["dev"]) == 20 > len(docs["train"]) > 12
+    assert [doc.user_data["id"] for doc in docs["test"]] == ["held"]
+    assert printed.count("(split off the training data with seed 3)") == 1
     assert printed.endswith("test.spacy: 1 document(s), 1 mention(s)\n")
     with pytest.raises(NestedNERError, match="would replace this input file"):
         run("prepare", tmp_path / "out", tmp_path / "out")

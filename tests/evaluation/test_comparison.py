@@ -11,7 +11,7 @@ from spacy.training import Example
 from spacy_nested_ner.data.docs import from_doc
 from spacy_nested_ner.data.document import Document, Mention
 from spacy_nested_ner.evaluation.comparison import Comparison
-from spacy_nested_ner.jobs.evaluate import evaluate
+from spacy_nested_ner.jobs.evaluate import evaluate, read_gold
 from spacy_nested_ner.pipeline.scorer import compare_docs, make_scorer_v1
 
 WORDS = ["a", "bb", "c", "dd", "e", "ff"]
@@ -80,7 +80,7 @@ def test_a_components_own_keys_are_read_from_a_file(tmp_path):
     examples = [Example(nlp.make_doc(doc.text), doc)]
     nlp.get_pipe("nested_ner").initialize(lambda: examples, nlp=nlp)
     DocBin(docs=[doc]).to_disk(tmp_path / "gold.spacy")
-    report = evaluate(nlp, tmp_path / "gold.spacy").report
+    report = evaluate(nlp, read_gold(tmp_path / "gold.spacy")).report
     assert report["overall"]["f"] == nlp.evaluate(examples)["spans_sc_f"] == pytest.approx(2 / 3)
     assert report["unjudged"] == 1
 

@@ -1,11 +1,21 @@
 """The error page in headless Chromium. Each test leaves a screenshot in its tmp_path."""
 
 import shutil
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import pytest
 
-from spacy_nested_ner.evaluation.webpage import render_page
+from spacy_nested_ner.data.document import Document, Mention
+from spacy_nested_ner.evaluation.comparison import Comparison
+from spacy_nested_ner.evaluation.difference import score_difference
+from spacy_nested_ner.evaluation.metrics import build_report
+from spacy_nested_ner.evaluation.webpage import (
+    render_audit_page,
+    render_difference_page,
+    render_page,
+)
+from spacy_nested_ner.jobs.audit import audit, describe_slips
+from spacy_nested_ner.training.recipe import Recipe
 
 pytestmark = pytest.mark.slow
 
@@ -42,7 +52,9 @@ def show(browser, tmp_path):
     page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
 
     def open_page(evaluation):
-        file.write_text(render_page(evaluation.report, evaluation.comparisons), encoding="utf-8")
+        html = evaluation if isinstance(evaluation, str) else render_page(*evaluation[:2])
+        file.write_text(html, encoding="utf-8")
+        page.goto("about:blank")
         page.goto(file.as_uri())
         return page
 
@@ -53,7 +65,7 @@ def show(browser, tmp_path):
 
 
 def listed(page):
-    return page.locator("article li").all_text_contents()
+    return page.locator("article li .what").all_text_contents()
 
 
 def bars(page, side):
@@ -79,7 +91,7 @@ def test_errors_are_sorted_into_kinds_and_filtered(show, evaluate_marked):
     ]
     assert listed(page) == everything
     page.select_option("[name=order]", "score")
-    assert listed(page) == [spurious, boundary, label, missed]
+    assert listed(page) == [spurious, label, boundary, missed]
     page.select_option("[name=label]", label="LOC")
     assert listed(page) == [spurious, label]
     page.uncheck("[name=spurious]")
@@ -91,9 +103,8 @@ def test_errors_are_sorted_into_kinds_and_filtered(show, evaluate_marked):
     assert listed(page) == [spurious]
     page.fill("[name=query]", "")
     page.select_option("[name=nesting]", "inner")
-    assert page.inner_text("#summary") == "Nothing matches these filters."
+    assert listed(page) == ["Missed“Bank of England Museum” ORG"]  # it was predicted as outer
     page.check("[name=correct]")
-    assert listed(page) == ["Correct“Bank of England Museum” ORG 0.55", *listed(page)[1:3]]
     page.select_option("[name=nesting]", "")
     assert page.locator("article").count() == 5
 
@@ -217,3 +228,139 @@ def test_a_model_that_predicts_nothing_gets_a_page_that_says_so(show, evaluate_m
     assert "learned nothing" in page.inner_text("#notes")
     open_view(page, "scores")
     assert "No predicted span has a score" in page.inner_text("#reliability")
+
+
+def counts(page):
+    names = page.locator("#kinds input").evaluate_all("boxes => boxes.map(box => box.name)")
+    return dict(zip(names, map(int, page.locator("#kinds b").all_text_contents()), strict=True))
+
+
+@pytest.mark.parametrize("nesting", ["inner", "outer"])
+def test_the_nesting_filter_counts_as_the_scores_do(show, evaluate_marked, nesting):
+    cases = [*MIXED, ("[A a [B b]] c", "a [B b] c"), ("a [B b] c", "[A a [C b] c]")]
+    evaluation = evaluate_marked(*cases)
+    page, row = show(evaluation), evaluation.report["by_nesting"][nesting]
+    page.select_option("[name=nesting]", nesting)
+    found = counts(page)
+    paired = found["correct"] + found["wrong_label"] + found["wrong_boundary"]
+    shown = found["correct"], paired + found["missed"], paired + found["spurious"]
+    assert shown == (row["correct"], row["support"], row["predicted"])
+
+
+def test_matches_are_marked_and_rows_have_an_order_and_offsets(show, evaluate_marked):
+    opening = "It was a long day. " * 20
+    page = show(
+        evaluate_marked(
+            (opening + "İ ant bee cat", opening + "İ [A:0.4 ant] [B:0.9 bee] [A:0.6 cat]")
+        )
+    )
+    page.select_option("[name=order]", "score")
+    assert page.locator("li .offsets").all_text_contents() == [
+        " at 386-389",
+        " at 390-393",
+        " at 382-385",
+    ]
+    page.select_option("[name=label]", label="A")
+    assert page.locator("[data-side=predicted] .matched").all_text_contents() == [
+        "A 0.40",
+        "A 0.60",
+    ]
+    page.fill("[name=query]", "CA")
+    assert page.locator("[data-side=predicted] .matched").all_text_contents() == ["A 0.60"]
+    assert page.locator("mark").all_text_contents() == ["ca", "ca"]
+
+
+def test_a_reload_keeps_the_filters_and_paging_keeps_the_focus(show, evaluate_marked):
+    page = show(evaluate_marked(*[(f"Case [A {n}]", f"[B Case] {n}") for n in range(40)]))
+    page.uncheck("[name=spurious]")
+    page.select_option("[name=label]", label="A")
+    page.fill("[name=query]", "case")
+    page.press("#next", "Enter")
+    assert page.evaluate("document.activeElement.id") == "summary"
+    before = listed(page)
+    open_view(page, "scores")
+    page.reload()
+    page.wait_for_selector("[data-view=scores]")
+    open_view(page, "errors")
+    assert listed(page) == before == [f"Missed“{n}” A" for n in range(25, 40)]
+    assert page.input_value("[name=query]") == "case"
+
+
+def test_a_narrow_window_shows_that_a_table_scrolls_and_keeps_words_together(show, evaluate_marked):
+    label = "A_label_that_is_very_much_longer_than_its_word"
+    page = show(evaluate_marked((f"one [{label} two] three", "one two three")))
+    assert page.locator(".more:visible").count() == 0
+    page.set_viewport_size({"width": 340, "height": 700})
+    assert page.locator(".run").first.bounding_box()["width"] < 60
+    open_view(page, "scores")
+    page.wait_for_selector(".more:visible")
+    assert fits_the_window(page)
+
+
+def test_right_to_left_text_runs_from_the_right(show, evaluate_marked):
+    page = show(evaluate_marked(("זה [ORG בנק-[LOC ישראל]] היום", "זה בנק-ישראל היום")))
+    first, second = (each.bounding_box() for each in page.locator("[data-side=gold] .piece").all())
+    outer, inner = (bars(page, "gold").get_by_text(name).bounding_box() for name in ("ORG", "LOC"))
+    assert first["x"] > second["x"] == pytest.approx(inner["x"], abs=1)
+    assert outer["width"] == pytest.approx(first["width"] + second["width"], abs=1)
+
+
+def test_a_model_with_no_scores(show, evaluate_marked):
+    page = show(evaluate_marked(("[A a] b", "[A a] [A b]")))
+    assert listed(page) == ["Spurious“b” A"]
+    assert page.locator("[name=order] [value=score]").is_disabled()
+
+
+def test_with_no_errors_the_right_mentions_are_shown(show, evaluate_marked):
+    page = show(evaluate_marked(("[A a] b", "[A:0.9 a] b")))
+    assert listed(page) == ["Correct“a” A 0.90"]
+    assert "100.00" in page.inner_text("#headline")
+
+
+def test_fragments_are_drawn_linked(show):
+    text = "muscle pain and cramps"
+    gold = Document("a", text, [Mention(((0, 6), (16, 22)), "S"), Mention(((0, 11),), "S")])
+    comparisons = [Comparison(gold, Document("", text, gold.mentions[1:]))]
+    report = build_report(comparisons, model="m", data="d", spans_key="sc", unannotated=0)
+    page = show(render_page(report, comparisons))
+    assert listed(page) == ["Missed“muscle … cramps” S"]
+    assert page.inner_text("li .offsets").strip() == "at 0-6, 16-22"
+    boxes = [bar.bounding_box() for bar in page.locator("[data-side=gold] .missed").all()]
+    for left, right in pairwise(boxes):
+        assert left["x"] + left["width"] == pytest.approx(right["x"], abs=1)
+    page.hover("li")
+    assert page.locator("[data-side=gold] .link").count() >= 1
+    assert page.locator("[data-side=gold] .piece.lit").all_text_contents() == ["muscle", "cramps"]
+
+
+def test_the_comparison_shows_what_was_fixed_and_what_broke(show, evaluate_marked):
+    gold = "[A a] [A b] [A c] d e"
+    a, b = (
+        evaluate_marked((gold, each)).comparisons
+        for each in ("a [A b] c [A d] e", "[A a] b c d [A e]")
+    )
+    report = {"a": "old", "b": "new", "data": "d", "verdict": "No telling.", "notes": []}
+    page = show(render_difference_page(report | score_difference(a, b), a, b))
+    assert listed(page) == ["Fixed“a” A", "Broke“b” A", "Fixed“d” A", "Broke“e” A"]
+    notes = [" now found", " now missed", " no longer predicted", " now predicted"]
+    assert page.locator("li .note").all_text_contents() == notes
+    assert page.locator("article h3").all_text_contents() == ["gold", "A", "B"]
+    open_view(page, "scores")
+    assert "B - A" in page.inner_text("#tables")
+
+
+def test_the_audit_shows_the_likeliest_slip_first(show):
+    cases = [*[("Oslo", "LOC")] * 2, ("Oslo", "PER"), *[("Lyon", "LOC")] * 5, ("Lyon", "ORG")]
+    documents = [
+        Document(str(k), t, [Mention.continuous(0, 4, label)]) for k, (t, label) in enumerate(cases)
+    ]
+    slips = audit(documents, Recipe(None, None, None), print, folds=0)
+    page = show(
+        render_audit_page({"data": "d"} | describe_slips(slips, documents), documents, slips)
+    )
+    assert listed(page) == [
+        "Another label?“Lyon” ORG → “Lyon” LOC",
+        "Another label?“Oslo” PER → “Oslo” LOC",
+    ]
+    assert "LOC 5 times, and ORG once" in page.locator("li .note").first.inner_text()
+    assert page.locator("nav a:visible").all_text_contents() == ["Slips"]

@@ -116,7 +116,7 @@ def test_documents_that_nobody_may_have_reached(write, read):
     result = read(path := write("a.jsonl", lines))
     assert len(result.records) == 10 and "--empty drop" in warnings(result)
     assert len(read(path, empty="drop").records) == 2
-    assert read(path, empty="keep").report.is_lossless
+    assert read(path, empty="negative").report.is_lossless
 
 
 def test_a_file_that_yields_no_mentions(write, read):

@@ -56,7 +56,14 @@ class Kit:
     def examples(self, nlp, texts=TEXTS, key="sc"):
         return [self.example(nlp, text, key) for text in texts]
 
-    def pipeline(self, encoder="bilstm", head="FilteredChartHead", head_settings=(), **settings):
+    def pipeline(
+        self,
+        encoder="bilstm",
+        head="FilteredChartHead",
+        head_settings=(),
+        head_version=1,
+        **settings,
+    ):
         fix_random_seed(0)
         nlp = spacy.blank("en")
         if encoder == "listener":
@@ -64,7 +71,10 @@ class Kit:
         model = {
             "@architectures": "spacy-nested-ner.NestedNER.v1",
             "tok2vec": ENCODERS[encoder] if isinstance(encoder, str) else encoder,
-            "head": {"@architectures": f"spacy-nested-ner.{head}.v1", **dict(head_settings)},
+            "head": {
+                "@architectures": f"spacy-nested-ner.{head}.v{head_version}",
+                **dict(head_settings),
+            },
         }
         nlp.add_pipe("nested_ner", config={"model": model, **settings})
         return nlp

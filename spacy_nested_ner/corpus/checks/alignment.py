@@ -26,7 +26,7 @@ class Alignment:
 
     def cuts(self, mention: Mention) -> list[int]:
         """Those of its edges that lie inside a token."""
-        edges = []
+        edges: list[tuple[int, int]] = []
         for start, end in mention.fragments:
             first, last = bisect_right(self.ends, start), bisect_left(self.starts, end) - 1
             edges += (start, self.starts[first]), (end, self.ends[last])

@@ -94,7 +94,7 @@ class ErrorView {
     for (const passage of this.passages) {
       if (this.query && !foldText(`${passage.name}\0${passage.text}`).includes(this.query)) continue;
       const [judged, rest] = outcomesOf(passage, nesting);
-      const candidates = this.search(passage, judged).filter(suits);
+      const candidates = this.search(passage, judged.filter(suits), kinds);
       for (const { kind } of candidates) counts[kind]++;
       const matches = candidates.filter(({ kind }) => kinds.includes(kind));
       if (order === "score") matches.sort((a, b) => scoreOf(b) - scoreOf(a));
@@ -116,13 +116,13 @@ class ErrorView {
     this.show(page);
   }
 
-  // Where the query touches mentions, it means those. Elsewhere it means the whole passage.
-  search(passage, outcomes) {
+  // Where the query touches listed mentions, it means those. Elsewhere it means the whole passage.
+  search(passage, outcomes, kinds) {
     if (!this.query) return outcomes;
     const found = findHits(Array.from(passage.text), this.query);
     const isHit = (mention) => fragmentsOf(mention).some((ends) => found.subarray(...ends).includes(1));
     const hits = outcomes.filter((outcome) => mentionsOf(outcome).some(isHit));
-    return hits.length ? hits : outcomes;
+    return hits.some(({ kind }) => kinds.includes(kind)) ? hits : outcomes;
   }
 
   show(page) {

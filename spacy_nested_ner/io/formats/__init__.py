@@ -101,7 +101,7 @@ def choose_writer(output: Path, name: str | None) -> str:
     if (writer := WRITERS.get(name)) is None:
         raise NestedNERError(
             f"Cannot tell how to write {output}. End its name in one of "
-            f"{', '.join('.' + known for known in WRITERS)}, or give one as --to or --output-format."
+            f"{', '.join('.' + known for known in WRITERS)}, or name the format with --to."
         )
     if writer.check:
         writer.check()

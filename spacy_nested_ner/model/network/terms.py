@@ -15,7 +15,7 @@ from .encoder import KeyedTable
 Terms = Mapping[tuple[int, ...], set[str]]
 # In training. A list that was made from the training data is better there than it will be in use.
 _HIDDEN_SHARE = 0.25
-_STRENGTH = 4.0  # beside some hundred other inputs of unit variance
+_STRENGTH = 12.0  # one of these must teach as quickly as the hundred inputs of a word's spelling
 
 
 class TermTable(nn.Module):
