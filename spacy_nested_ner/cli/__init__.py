@@ -1,4 +1,7 @@
-"""The `nested-ner` command. Each public module here is one subcommand, run by its `main`."""
+"""The `nested-ner` command. Each public module here is one subcommand, run by its `main`.
+
+Each imports spaCy and torch only once it runs, so that --help is quick.
+"""
 
 import importlib
 import io

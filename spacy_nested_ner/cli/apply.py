@@ -11,9 +11,6 @@ from ..io.formats import WRITERS, choose_writer
 from ..io.options import TextOptions
 from ..io.texts import Texts
 from ..io.writing import find_brat_config
-from ..jobs.apply import ApplyJob
-from ..jobs.runners import open_runner
-from ..pipeline.loading import load_pipeline, use_gpu
 from ._reading import Encoding
 from ._texts import IdColumn, InputFormat, MaxLength, TextColumn
 from ._workers import NProcess, Ray, RayAddress
@@ -53,6 +50,10 @@ def main(
     ray_address: RayAddress = "",
 ) -> None:
     """Find the mentions in a collection of texts. Run it again to resume a broken run."""
+    from ..jobs.apply import ApplyJob
+    from ..jobs.runners import open_runner
+    from ..pipeline.loading import load_pipeline, use_gpu
+
     if output.resolve() == source.resolve():
         raise NestedNERError(f"{output} is the input. Name another output.")
     if gpu_id >= 0 and (ray or ray_address or n_process not in (None, 1)):

@@ -1,18 +1,17 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from wasabi import msg, table
 
 from ..errors import NestedNERError
-from ..evaluation.tables import format_report
 from ..io.options import Options
-from ..jobs.distill import Distillation, Figures, distill
-from ..jobs.evaluate import write_evaluation
 from ..template import UNSET_DATA
-from ..training.recipe import Recipe
 from ._settings import parse_overrides, parse_reading_flags
 from ._training import Configs, Epochs, GpuId, Overrides, Seed, Terms, Tokenizer, Transformer
+
+if TYPE_CHECKING:
+    from ..jobs.distill import Figures
 
 
 def main(
@@ -39,6 +38,11 @@ def main(
     ] = "",
 ) -> None:
     """Label text with a teacher, and train a fast student on it. Run it again to resume."""
+    from ..evaluation.tables import format_report
+    from ..jobs.distill import Distillation, distill
+    from ..jobs.evaluate import write_evaluation
+    from ..training.recipe import Recipe
+
     if not text:
         raise NestedNERError("Distilling needs unlabelled text. Name it with --vars.text PATH.")
     if teacher and data == UNSET_DATA:
@@ -83,6 +87,6 @@ def main(
     )
 
 
-def _cells(figures: Figures) -> tuple[str, str, str]:
+def _cells(figures: "Figures") -> tuple[str, str, str]:
     f1 = "-" if figures.f1 is None else f"{100 * figures.f1:.1f}"
     return f1, f"{figures.words_per_second:,.0f}", f"{figures.megabytes:,.1f}"

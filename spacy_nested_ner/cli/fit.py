@@ -4,8 +4,6 @@ from typing import Annotated
 import typer
 from wasabi import msg
 
-from ..training.fitting import fit
-from ..training.recipe import Recipe, count_words
 from ._settings import parse_overrides
 from ._training import Epochs, GpuId, Overrides, Seed, Terms, Tokenizer, Transformer
 
@@ -38,6 +36,9 @@ def main(
 
     Run it again to resume a run that was stopped.
     """
+    from ..training.fitting import fit
+    from ..training.recipe import Recipe, count_words
+
     recipe = Recipe(
         config, train, dev, lexicon, lang, tagger, vectors, transformer, epochs, seed, tokenizer,
         parse_overrides(overrides), base, gpu_id, terms,

@@ -1,14 +1,14 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import numpy as np
 import typer
 
 from ..errors import NestedNERError
-from ..jobs.lexicon import LexiconReport, run_lexicon_job
-from ..jobs.runners import open_runner
 from ._reading import Encoding
 from ._workers import NProcess, Ray, RayAddress
+
+if TYPE_CHECKING:
+    from ..jobs.lexicon import LexiconReport
 
 _EXAMPLES = 4
 
@@ -41,6 +41,9 @@ def main(
     ray_address: RayAddress = "",
 ) -> None:
     """Build the lexicon of n-grams and word vectors from a corpus and any unlabelled text."""
+    from ..jobs.lexicon import run_lexicon_job
+    from ..jobs.runners import open_runner
+
     # A project workflow passes an empty string for an option that is not set.
     texts = [Path(path) for path in text or [] if path]
     try:
@@ -66,7 +69,7 @@ def main(
     print(f"Wrote {output}")
 
 
-def _print_summary(report: LexiconReport) -> None:
+def _print_summary(report: "LexiconReport") -> None:
     lexicon = report.lexicon
     for note in report.notes:
         print(note)
@@ -77,7 +80,7 @@ def _print_summary(report: LexiconReport) -> None:
     lengths = (lexicon.ngrams >= 0).sum(axis=1)
     if len(lengths):
         print("Words  N-grams  Most frequent")
-    for length in np.unique(lengths):
+    for length in sorted(set(lengths.tolist())):
         rows = lexicon.ngrams[lengths == length, :length]
         examples = [" ".join(lexicon.words[word] for word in row) for row in rows[:_EXAMPLES]]
         while len(examples) > 1 and len(" | ".join(examples)) > 80:

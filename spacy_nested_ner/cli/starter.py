@@ -4,9 +4,7 @@ from typing import Annotated
 import typer
 from wasabi import msg
 
-from ..jobs.starter import CAVEAT, fetch_corpus, train_starter
 from ..template import UNSET_DATA
-from ..training.recipe import Recipe
 from ._settings import parse_overrides
 from ._training import Configs, Epochs, GpuId, Overrides, Seed, Transformer
 
@@ -23,6 +21,9 @@ def main(
     overrides: Overrides = "",
 ) -> None:
     """Train a general English model (PER, ORG, LOC, MISC) on the EWT-NNER corpus."""
+    from ..jobs.starter import CAVEAT, fetch_corpus, train_starter
+    from ..training.recipe import Recipe
+
     msg.warn(CAVEAT)
     recipe = Recipe(
         configs / "frozen.cfg",

@@ -3,8 +3,6 @@ from typing import Annotated
 
 import typer
 
-from ..pipeline.tagger import Tagger, tag_corpus
-
 
 def main(
     source: Annotated[Path, typer.Argument(metavar="INPUT", help="A .spacy file.")],
@@ -14,6 +12,8 @@ def main(
     ] = "",
 ) -> None:
     """Add part-of-speech tags to a corpus, for the lexicon's tag kinds."""
+    from ..pipeline.tagger import Tagger, tag_corpus
+
     n_tagged, n_docs = tag_corpus(source, output, Tagger(tagger) if tagger else None)
     if tagger:
         print(f"Tagged {n_tagged:,} of {n_docs:,} documents with {tagger}.")

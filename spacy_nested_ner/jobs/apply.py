@@ -10,6 +10,7 @@ from pathlib import Path
 
 import spacy
 from spacy.language import Language
+from spacy.tokenizer import Tokenizer
 from tqdm import tqdm
 
 from .. import __version__
@@ -25,6 +26,9 @@ from ..io.writing import add_labels, finish
 from ..pipeline.loading import find_labels, find_spans_key
 from .parts import Part, PartStore, Summary
 from .runners import Runner, batch_documents
+
+# spaCy's tokenizer takes quadratic time over a run of punctuation.
+_LONGEST_RUN = 10_000
 
 
 @dataclass
@@ -187,6 +191,13 @@ def check_length(document: Document, nlp: Language) -> None:
             f"its {len(document.text):,} characters are more than the limit of "
             f"{nlp.max_length:,}. Divide it, or raise --max-length if memory allows."
         )
+    if len(document.text) > _LONGEST_RUN and isinstance(nlp.tokenizer, Tokenizer):
+        run = max(document.text.split(), key=len, default="")
+        if len(run) > _LONGEST_RUN:
+            raise document.place.error(
+                f"it has {len(run):,} characters with no space between them, from character "
+                f"{document.text.index(run):,}, and the limit is {_LONGEST_RUN:,}. Take them out."
+            )
 
 
 def annotate(nlp: Language, documents: list[Document], key: str) -> list[Document | InputError]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
@@ -86,8 +87,8 @@ class _Tree:
         return all(k is None or _key(group[k]) == self.keys[k] for k in relatives)
 
 
-# Without the last large tree, a walk over a long document would take quadratic time.
-_last_large_tree: list[_Tree] = []
+# Without these, a walk over a long document would take quadratic time.
+_large_trees: WeakKeyDictionary[Doc, dict[str, _Tree]] = WeakKeyDictionary()
 
 
 def _locate(span: Span) -> tuple[_Tree, int] | None:
@@ -97,11 +98,12 @@ def _locate(span: Span) -> tuple[_Tree, int] | None:
         if key not in groups:
             continue
         group = groups[key]
-        tree = next((old for old in _last_large_tree if old.still_has(group, span)), None)
-        tree = tree or _Tree(group)
+        tree = _large_trees.get(span.doc, {}).get(key)
+        if tree is None or not tree.still_has(group, span):
+            tree = _Tree(group)
         if _key(span) in tree.places:
             if len(group) > _CACHE_ABOVE:
-                _last_large_tree[:] = [tree]
+                _large_trees.setdefault(span.doc, {})[key] = tree
             return tree, tree.places[_key(span)]
     return None
 

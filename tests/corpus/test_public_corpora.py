@@ -57,3 +57,19 @@ def test_genia_gives_the_reference_mentions(shared, read):
         snapped += len(mentions(record) - mentions(other))
         assert len(record.mentions) >= len(other.mentions)
     assert snapped <= 18
+
+
+def test_files_that_were_once_misread(shared, read):
+    folder = shared / "awkward/annotations"
+    (listing,) = (shared / "awkward").rglob("expected.json")
+    for name, expected in json.loads(listing.read_text("utf-8")).items():
+        records = read(folder / name).records
+        found = [
+            [mention.label, *(record.text[start:end] for start, end in mention.fragments)]
+            for record in records
+            for mention in record.mentions
+        ]
+        assert (len(records), sorted(found)) == (
+            expected["documents"],
+            sorted(expected["mentions"]),
+        ), name

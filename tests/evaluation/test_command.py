@@ -7,6 +7,7 @@ from spacy.tokens import DocBin
 from thinc.compat import has_gpu
 from typer.testing import CliRunner
 
+from spacy_nested_ner import NestedNERWarning, convert
 from spacy_nested_ner.cli import build_app
 from spacy_nested_ner.errors import NestedNERError
 
@@ -47,12 +48,20 @@ def run(model, tmp_path, monkeypatch):
 def test_it_prints_the_tables_and_writes_both_files(run):
     printed, report = run("gold.ann", "--html", "out/errors.html", "--gpu-id", "-1")
     rows = [line.split() for line in printed.splitlines()]
-    assert ["overall", "100.00", "66.67", "80.00", "3", "2"] in rows
+    assert ["overall", "100.00", "50.00", "66.67", "4", "2"] in rows
     assert ["inner", "100.00", "100.00", "100.00", "1", "1"] in rows
-    assert "discontinuous" in printed
+    assert ["discontinuous", "-", "0.00", "0.00", "1", "0"] in rows
     assert report["format_version"] == 1
-    assert (report["overall"]["f"], report["calibration"]["ece"]) == (0.8, None)
+    assert (report["overall"]["f"], report["calibration"]["ece"]) == (2 / 3, None)
     assert TEXT in Path("out/errors.html").read_text(encoding="utf-8")
+
+
+def test_gold_that_was_dropped_is_shown_also_after_converting(run):
+    with pytest.warns(NestedNERWarning):
+        convert("gold.ann", "gold.spacy", discontinuous="drop")
+    printed, report = run("gold.spacy")
+    assert (report["overall"]["f"], sum(report["dropped"].values())) == (0.8, 1)
+    assert "With those as misses, F1 is 66.7" in printed
 
 
 def test_the_reading_flags_and_the_spans_key_apply(run):

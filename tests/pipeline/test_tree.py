@@ -1,12 +1,16 @@
+import gc
 import json
 import pickle
+import weakref
 
 import pytest
+import spacy
 from spacy import displacy
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
 from spacy_nested_ner import doc_from_json, doc_to_json
+from spacy_nested_ner.pipeline import extensions
 
 TEXT = "Ana Silva leads the Bank of Ghana board now ."
 TWO_LABELS = "Ghana signed with the University of Lyon ."
@@ -87,3 +91,21 @@ def test_json_restores_the_scores_attr(trained):
 
 def test_displacy_needs_no_options(trained):
     assert displacy.render(trained(TEXT), style="span", jupyter=False).count("ORG") == 2
+
+
+def test_alternating_between_long_docs_builds_each_tree_once(monkeypatch):
+    built, build = [], extensions.parents
+    monkeypatch.setattr(extensions, "parents", lambda spans: built.append(1) or build(spans))
+    docs = [spacy.blank("en")("a " * 300) for _ in range(2)]
+    for doc in docs:
+        doc.spans["sc"] = [doc[k : k + 1] for k in range(300)]
+    depths = {
+        span._.nested_depth
+        for pair in zip(*(d.spans["sc"] for d in docs), strict=True)
+        for span in pair
+    }
+    assert (depths, len(built)) == ({0}, 2)
+    gone = weakref.ref(doc)
+    del doc, docs
+    gc.collect()
+    assert gone() is None

@@ -2,6 +2,7 @@
 
 import ast
 import configparser
+import subprocess
 import sys
 from importlib.metadata import packages_distributions
 from pathlib import Path
@@ -73,3 +74,9 @@ def test_quick_msgpack_leaves_the_registries_of_srsly_3_alone(monkeypatch):
     monkeypatch.setattr(srsly, "msgpack_encoders", object())
     with quick_msgpack():
         assert round_trip() == [0, 1, 2]
+
+
+def test_the_help_imports_nothing_heavy():
+    code = "import sys, spacy_nested_ner.cli as cli; cli.build_app(); print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert {"spacy", "torch", "numpy"}.isdisjoint(modules) and "spacy_nested_ner.cli.fit" in modules

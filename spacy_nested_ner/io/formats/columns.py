@@ -200,7 +200,7 @@ def _sentences(source: Source, layout: Layout, report: Report) -> Iterator[Sente
             yield sentence
             document = (number, (marker["id"] or "").strip()) if marker else sentence.document
             sentence = Sentence(document, [], [])
-        elif header is None and _is_title(cells):
+        elif header is None and (_is_title(cells) or _is_tabbed_title(line)):
             report.notes[_ABOVE].append(source.at(number))
         elif layout.fits(cells):
             if layout.sentence is not None and cells[layout.sentence] not in ("", group):
@@ -229,6 +229,11 @@ def _sentences(source: Source, layout: Layout, report: Report) -> Iterator[Sente
 def _is_title(cells: list[str]) -> bool:
     """A spreadsheet pads one with empty cells, which would pass for tags."""
     return " " in cells[0] and not cells[0].startswith("#") and not any(cells[1:])
+
+
+def _is_tabbed_title(line: str) -> bool:
+    """Split at its spaces, its last word would pass for a tag that has no prefix."""
+    return "\t" in line and _is_title(line.split("\t")) and parse_cell(line.split()[-1]) is None
 
 
 def _is_heading(cells: list[str], layout: Layout) -> bool:
