@@ -12,10 +12,10 @@ import numpy as np
 import spacy
 from spacy.tokens import DocBin
 from spacy.vocab import Vocab
+from spacy_nested_ner.model.fast import bilstm, filtered_head
 
 from spacy_nested_ner.model import chart
 from spacy_nested_ner.model import head as matcher
-from spacy_nested_ner.model.fast import bilstm, filtered_head
 from spacy_nested_ner.pipeline.component import NestedNER
 
 STAGES = {

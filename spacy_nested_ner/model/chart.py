@@ -20,11 +20,14 @@ from .decoding import Candidates, Found, Proposals, choose, propose
 from .gaps import Gapped
 from .gold import Gold
 from .head import HeadLayer
-from .network.batch import Matches, WordBatch
+from .network.batch import WordBatch
+from .network.filtered_head import passing_spans
+from .network.head import class_terms
 from .windows import cut_windows, pack_windows
 from .words import DocWords, join
 
 _WORDS_AT_ONCE = 4096
+_SPANS_AT_ONCE = 1024
 # One array a Doc, with a row a token, or an encoder that is to make them.
 Vectors = Sequence[Floats2d] | Callable[[list[Doc]], list[Floats2d]]
 
@@ -152,7 +155,7 @@ class Chart:
     def _score(
         self, places: Ints, lengths: Ints, owned: Bools | None, least: float | None
     ) -> tuple[Candidates, list[Gapped]]:
-        score = self._score_fast if self._shim.fast else self._score_in_torch
+        score = self._score_in_runtime if self._shim.runtime else self._score_in_torch
         found, vectors = score(places, lengths, owned)
         if least is None or found.cover is None or not (found.cover >= least).any():
             return found, []
@@ -171,17 +174,30 @@ class Chart:
         roles = head.role_probabilities(encode, starts, ends)
         return Candidates(starts, ends, scores, **roles), rows
 
-    def _score_fast(
+    def _score_in_runtime(
         self, places: Ints, lengths: Ints, owned: Bools | None
     ) -> tuple[Candidates, Any]:
-        head = self._shim.fast
+        head, run = self._shim.module, self._shim.runtime
         if self._encode is None:
             vectors = self._array.take(self._words.tokens[places], 0)
         else:
             vectors = self._encoded(places, lengths).numpy()
-        starts, ends = _starting_in(owned, *head.spans(vectors, lengths, self._reach))
-        matches = self._matches(places, lengths) if len(starts) else None
-        return head.score(vectors, matches, starts, ends, self._classes), vectors
+        edges = run(head.filter.forward, vectors)
+        starts, ends = _starting_in(owned, *passing_spans(edges, lengths, self._reach))
+        terms = class_terms(self._classes)
+        outputs = np.empty((len(starts), len(terms) + len(head.roles)), dtype=np.float32)
+        for first in range(0, len(starts), _SPANS_AT_ONCE):
+            some = slice(first, first + _SPANS_AT_ONCE)
+            # Most words lie in no candidate, and the scorer need not read them.
+            words = np.bincount(ragged_range(starts[some], ends[some])[0]).nonzero()[0]
+            matches = self._head.matcher(self._words.keys[places[words]])
+            spans = words.searchsorted(starts[some]), words.searchsorted(ends[some])
+            outputs[some] = head.predict(vectors.take(words, 0), matches, *spans, run)
+        scores = np.einsum("so,oc->sc", outputs[:, : len(terms)], terms)
+        roles = 0.5 + 0.5 * np.tanh(outputs[:, len(terms) :].T / 2)
+        return Candidates(
+            starts, ends, scores, **dict(zip(head.roles, roles, strict=True))
+        ), vectors
 
     def _rows(self, places: Ints) -> torch.Tensor:
         rows = torch.as_tensor(self._words.tokens[places], device=self._vectors.device)
@@ -200,11 +216,8 @@ class Chart:
         return join(self._encode(docs), self._shim.device)[DocWords(docs).tokens]
 
     def _batch(self, vectors: torch.Tensor, places: Ints, lengths: Ints) -> WordBatch:
-        return WordBatch(vectors, lengths, self._reach, self._matches(places, lengths))
-
-    def _matches(self, places: Ints, lengths: Ints) -> Matches | None:
-        text_ends = lengths.cumsum().repeat(lengths)
-        return self._head.matcher(self._words.keys[places], text_ends)
+        matches = self._head.matcher(self._words.keys[places], lengths.cumsum().repeat(lengths))
+        return WordBatch(vectors, lengths, self._reach, matches)
 
 
 def _least(threshold: float | None) -> float:

@@ -1,6 +1,6 @@
-"""Our encoders as thinc layers. They run in torch, or in numpy where that gives the same."""
+"""Our encoders as thinc layers. They run in torch, or predict in the runtime."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +15,7 @@ from ..errors import NestedNERError
 from ..lexicon import Lexicon
 from .arrays import Floats, Ints
 from .network.encoder import FixedVectors, Words
-from .network.terms import TermTable
+from .network.terms import TERM_STRENGTH, TermTable
 from .shim import ModuleShim, TorchLayer
 from .words import DocWords, Tok2Vec, TrainingData, join, sample_width, word_keys
 
@@ -82,7 +82,35 @@ class BiLSTMLayer(EncoderLayer):
         table.find.keys.copy_(torch.as_tensor(keys[order]))
         table.rows[1:] = torch.as_tensor(lexicon.vectors[order])
         shim.module.lexicon, shim.sizes["n_lexicon_words"] = table.to(shim.device), len(keys)
-        shim.forget_fast()
+        shim.forget_runtime()
+
+    @property
+    def is_int8(self) -> bool:
+        return bool(self.shim.sizes.get("int8"))
+
+    def use_int8(self, docs: Sequence[Doc]) -> bool:
+        """Predict in int8, scaled for words like those of the docs. False if it cannot."""
+        self.set_mode(is_train=False)
+        if not self.shim.runtime or not (found := DocWords(docs)):
+            return False
+        module = self.shim.module
+        table = module.embed(_distinct_words(found, docs[0].vocab, module), self.shim.runtime)
+        extremes = np.stack([table.min(0), table.max(0)])
+        if module.terms is not None:  # the docs may have no term of some label
+            extremes[:, -module.terms.width :] = [[0], [TERM_STRENGTH]]
+        module.input_range, self.shim.sizes["int8"] = torch.from_numpy(extremes), True
+        self.shim.forget_runtime()
+        return True
+
+    def use_float32(self) -> None:
+        if self.shim.sizes.pop("int8", False):
+            self.shim.module.input_range = None
+            self.shim.forget_runtime()
+
+    def set_mode(self, is_train: bool) -> None:
+        if is_train:  # int8 was checked for the old weights
+            self.use_float32()
+        super().set_mode(is_train)
 
 
 def _check_built(model: EncoderLayer, X: Any = None, Y: Any = None) -> None:
@@ -99,10 +127,11 @@ def _forward(
     shim, found = model.shim, DocWords(docs)
     model.set_mode(is_train)
     # Whitespace tokens keep a row of zeros.
-    if found and shim.fast and not torch.is_autocast_enabled("cpu"):
-        array = np.zeros((found.token_edges[-1], shim.fast.width), dtype=np.float32)
-        words = _distinct_words(found, docs[0].vocab, shim.module)
-        shim.fast(words, found.tokens, array)
+    if found and shim.runtime:
+        module = shim.module
+        array = np.zeros((found.token_edges[-1], module.output_width), dtype=np.float32)
+        words = _distinct_words(found, docs[0].vocab, module)
+        module.forward(words, found.tokens, array, None, shim.runtime)
         return found.split(array, model), list
     output = torch.zeros(found.token_edges[-1], shim.module.output_width, device=shim.device)
     inputs: list[Floats2d] = []

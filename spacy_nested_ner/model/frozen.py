@@ -17,7 +17,7 @@ from tqdm import tqdm
 
 from ..errors import NestedNERError
 from .arrays import Floats
-from .int8 import int8_copy
+from .runtime.int8_linear import int8_copy
 from .shim import ModuleShim, TorchLayer, has_bfloat16
 from .vector_cache import VectorCache
 from .words import DocWords, TrainingData
@@ -34,7 +34,7 @@ class FrozenShim(ModuleShim):
     saved_as = torch.float16
 
     @cached_property
-    def fast(self) -> Any:
+    def runtime(self) -> Any:
         return int8_copy(self.module.transformer, self.module.run_sample)
 
     def finish_update(self, optimizer: Any) -> None:
@@ -119,7 +119,7 @@ class FrozenLayer(TorchLayer):
         is_int8 = self.precision == "int8" and self.shim.device.type == "cpu"
         is_bfloat16 = self.precision == "bfloat16" and has_bfloat16()
         with torch.autocast("cpu", torch.bfloat16, enabled=is_bfloat16):
-            return self.shim.module(texts, self.shim.fast if is_int8 else None)
+            return self.shim.module(texts, self.shim.runtime if is_int8 else None)
 
 
 def kept_layers(n_layers: int, depth: int | None) -> int:

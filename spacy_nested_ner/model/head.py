@@ -68,7 +68,7 @@ class HeadLayer(TorchLayer):
 
     def resize(self, n_labels: int) -> None:
         self.shim.module.add_labels(n_labels - self.attrs["n_labels"])
-        self.shim.forget_fast()
+        self.shim.forget_runtime()
         self.shim.sizes["n_labels"] = self.attrs["n_labels"] = n_labels
 
     def has_role(self, role: str) -> bool:
@@ -79,7 +79,7 @@ class HeadLayer(TorchLayer):
         if not self.has_role(role) and isinstance(self.shim.module, GeneralHead):
             self.shim.module.grow(role)
             self.shim.sizes[role] = True
-            self.shim.forget_fast()
+            self.shim.forget_runtime()
 
     def make_room(self, mentions: Iterable[list[LabelledSpan]], longest_cover: int = 0) -> int:
         """Admit the lengths and label sets of each text's mentions, and return the reach."""
@@ -101,13 +101,13 @@ class Matcher:
         self._ids = np.argsort(keys)
         self._keys = keys[self._ids]
 
-    def __call__(self, keys: Ints, text_ends: Ints) -> Matches | None:
+    def __call__(self, keys: Ints, text_ends: Ints | None = None) -> Matches | None:
         if self.lexicon is None:
             return None
         places = np.minimum(self._keys.searchsorted(keys), len(self._keys) - 1)
         words = np.where(self._keys[places] == keys, self._ids[places], -1)
         starts, lengths, ngrams = self.lexicon.match(words)
-        kept = starts + lengths <= text_ends[starts]
+        kept = slice(None) if text_ends is None else starts + lengths <= text_ends[starts]
         return Matches(starts[kept], lengths[kept], ngrams[kept], words, self.lexicon.vectors)
 
 

@@ -13,7 +13,7 @@ import torch
 from thinc.api import Model, Optimizer, Shim, get_torch_default_device, torch2xp, xp2torch
 
 from ..errors import NestedNERError, check_at_least
-from .fast import fast_copy
+from .runtime import runtime_for
 from .words import TrainingData
 
 FORMAT_VERSION = 1
@@ -52,19 +52,19 @@ class ModuleShim(Shim):
         return next(self.module.parameters()).device
 
     @cached_property
-    def fast(self) -> Any:
-        """The module in numpy, if it has such a form and is not training."""
-        return None if self.module.training else fast_copy(self.module)
+    def runtime(self) -> Any:
+        """What predicts in place of torch, if anything can and the module is not training."""
+        return None if self.module.training else runtime_for(self.module)
 
-    def forget_fast(self) -> None:
+    def forget_runtime(self) -> None:
         """Call this whenever the weights change."""
-        vars(self).pop("fast", None)
+        vars(self).pop("runtime", None)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "fast"}
+        return {name: value for name, value in vars(self).items() if name != "runtime"}
 
     def build(self, **sizes: Any) -> None:
-        self.forget_fast()
+        self.forget_runtime()
         self.sizes = sizes
         self._module = self._build(**sizes).to(get_torch_default_device()).eval()
         # thinc's optimizer would step through a whole table for the few rows that were used.
@@ -78,14 +78,14 @@ class ModuleShim(Shim):
     def set_mode(self, is_train: bool, dropout: float) -> None:
         if not is_train and not self.module.training:
             return
-        self.forget_fast()
+        self.forget_runtime()
         self.module.train(is_train)
         for layer in self.module.modules():
             if isinstance(layer, torch.nn.Dropout):
                 layer.p = dropout
 
     def finish_update(self, optimizer: Optimizer) -> None:
-        self.forget_fast()
+        self.forget_runtime()
         # nlp.rehearse passes a plain function, which takes no scale.
         scale: Any = (
             {"lr_scale": self._learn_rate_scale} if isinstance(optimizer, Optimizer) else {}
@@ -110,16 +110,16 @@ class ModuleShim(Shim):
         swapped = [(key, w, w.data) for key, w in self._keyed_weights() if key in params]
         for key, weight, _ in swapped:
             weight.data = xp2torch(params[key], device=weight.device)
-        self.forget_fast()
+        self.forget_runtime()
         try:
             yield
         finally:
-            self.forget_fast()
+            self.forget_runtime()
             for _, weight, own_values in swapped:
                 weight.data = own_values
 
     def to_device(self, device_type: str, device_id: int) -> None:
-        self.forget_fast()
+        self.forget_runtime()
         if self.is_built:
             gpu = "mps" if torch.backends.mps.is_available() else f"cuda:{device_id}"
             self._module.to("cpu" if device_type == "cpu" else gpu)

@@ -15,7 +15,7 @@ from ..errors import NestedNERError
 from ..files import explain_full_disk, fingerprint, replace_folder, restore_folder
 from ..model.frozen import frozen_layers
 from ..pipeline.loading import use_gpu
-from .calibrating import calibrate
+from .calibrating import calibrate, choose_precision
 from .growing import start_from
 from .loop import Trainer
 from .recipe import COMPONENT, Recipe, fill_config, plan_steps
@@ -116,7 +116,7 @@ def _calibrate(trainer: Trainer) -> float:
     pipe: Any = nlp.get_pipe(COMPONENT)
     examples = list(trainer.dev_corpus(nlp))
     calibrate(nlp, pipe, examples)
-    scores = nlp.evaluate(examples)
+    scores = choose_precision(nlp, pipe, examples)
     performance = nlp.meta["performance"]
     performance.update({name: scores[name] for name in performance if name in scores})
     return scores[f"spans_{pipe.key}_f"] or 0.0

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from spacy_nested_ner.model.gold import Gold, class_table
-from spacy_nested_ner.model.network import span_attention
+from spacy_nested_ner.model.network import operations
 from spacy_nested_ner.model.network.batch import Matches, WordBatch
 from spacy_nested_ner.model.network.filtered_head import BoundaryFilter
 from spacy_nested_ner.model.network.hire_head import ranking_loss
@@ -37,7 +37,7 @@ def holistic(n_words, seed, ngrams=()):
 
 @pytest.mark.parametrize("dense_advantage", [0, 10**6])
 def test_span_attention(monkeypatch, dense_advantage):
-    monkeypatch.setattr(span_attention, "_DENSE_ADVANTAGE", dense_advantage)
+    monkeypatch.setattr(operations, "_DENSE_ADVANTAGE", dense_advantage)
     head, batch = holistic(5, 0, NGRAMS)
     padded = torch.cat([head.text_edges[None], batch.vectors, head.text_edges[None]])
     posts = torch.cat([padded[:-1, : WIDTH // 2], -padded[1:, WIDTH // 2 :]], dim=1)

@@ -5,11 +5,11 @@ import random
 
 import numpy as np
 import pytest
+from spacy_nested_ner.model.fast.layers import one_blas_thread
 from thinc.api import Adam
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from spacy_nested_ner.model import shim
-from spacy_nested_ner.model.fast.layers import one_blas_thread
 
 BILSTM = {"@architectures": "spacy-nested-ner.BiLSTMEncoder.v1", "width": 48}
 

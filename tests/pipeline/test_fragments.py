@@ -91,7 +91,7 @@ def test_torch_batches_and_windows_give_the_same(nlp, monkeypatch):
     assert sum(not mention.is_continuous for mention in expected[-1]) > 40
     monkeypatch.setattr(chart, "_WORDS_AT_ONCE", 200)
     assert list(map(get_mentions, nlp.pipe(texts))) == expected
-    monkeypatch.setattr(ModuleShim, "fast", property(lambda shim: None))
+    monkeypatch.setattr(ModuleShim, "runtime", property(lambda shim: None))
     assert list(map(get_mentions, nlp.pipe(texts))) == expected
 
 

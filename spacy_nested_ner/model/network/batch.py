@@ -5,9 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import embedding_bag
 
-from ..arrays import Floats, Ints, ragged_range
+from ..arrays import Floats, Ints
 
 
 class Matches(NamedTuple):
@@ -32,16 +31,3 @@ class WordBatch(NamedTuple):
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.as_tensor(array, device=self.vectors.device)
-
-
-def span_means(vectors: Tensor, starts: Ints, ends: Ints) -> Tensor:
-    """The mean of vectors[start:end] for each span.
-
-    Differences of running sums would be cheaper, but their rounding depends on the batch.
-    """
-    rows, _ = ragged_range(starts, ends)
-    offsets = np.cumsum(ends - starts) - (ends - starts)
-    device = vectors.device
-    return embedding_bag(
-        torch.as_tensor(rows, device=device), vectors, torch.as_tensor(offsets, device=device)
-    )

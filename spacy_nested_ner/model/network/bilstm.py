@@ -1,20 +1,26 @@
+from itertools import pairwise
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..arrays import Ints
+from ..arrays import Floats, Ints
 from .dropout import Dropout
 from .encoder import (
     CharacterCNN,
-    Embedder,
     FixedVectors,
     TagEmbedding,
     WindowedEncoder,
+    WindowReader,
     Words,
     WordTable,
-    unit_variance,
+    character_trigrams,
 )
+from .operations import Bags, Run, beside, bilstm, take, unit_variance
 from .terms import TermTable
+
+_CHARACTERS_AT_ONCE = 32_768
 
 
 class BiLSTMEncoder(WindowedEncoder):
@@ -22,7 +28,12 @@ class BiLSTMEncoder(WindowedEncoder):
 
     `upstream` is the output of another encoder, such as a transformer. It also goes round the
     LSTM, straight to the head.
+
+    `input_range` is the lowest and the highest value of each input. The runtime uses int8 for a
+    module that has it.
     """
+
+    input_range: Tensor | None
 
     def __init__(
         self,
@@ -40,6 +51,7 @@ class BiLSTMEncoder(WindowedEncoder):
         word_dropout: float,
         character_dropout: float,
         terms: dict[str, int] | None = None,
+        int8: bool = False,
     ) -> None:
         super().__init__()
         self.output_width, self.static_width = width + upstream_width, static_width
@@ -55,48 +67,71 @@ class BiLSTMEncoder(WindowedEncoder):
         given = lexicon_width + static_width + upstream_width
         given += self.terms.width if self.terms else 0
         inputs = [word_width + character_width + tag_width + given] + [width] * (depth - 1)
-        # Two one-way LSTMs over padding are exact, and far quicker on a CPU than packed sequences.
         self.forwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
         self.backwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
+        self.register_buffer("input_range", torch.zeros(2, inputs[0]) if int8 else None)
 
-    def embedder(self, words: Words, upstream: Tensor | None) -> Embedder:
-        spelled, counted = self.characters(words.texts), unit_variance(self.lexicon(words.keys))
-        device = spelled.device
+    def embed(self, words: Words, run: Run) -> Any:
+        """A row for each distinct word."""
+        ends = np.cumsum([*map(len, words.texts)])
+        if ends[-1] <= _CHARACTERS_AT_ONCE:
+            return self._embed_block(words, slice(None), run)
+        cuts = np.flatnonzero(np.diff(ends // _CHARACTERS_AT_ONCE)) + 1
+        blocks = pairwise([0, *cuts.tolist(), len(ends)])
+        parts = [self._embed_block(words, slice(*block), run) for block in blocks]
+        return torch.cat(parts) if isinstance(parts[0], Tensor) else np.concatenate(parts)
+
+    def _embed_block(self, words: Words, block: slice, run: Run) -> Any:
+        keys = words.keys[block]
+        rows = self.words.find(keys), self.lexicon.find(keys)
+        given = (
+            None if each is None else each[block] for each in (words.static_vectors, words.terms)
+        )
+        return run(self._embed, *character_trigrams(words.texts[block]), *rows, *given)
+
+    def _embed(
+        self,
+        trigrams: Ints,
+        spellings: Bags,
+        own_rows: Ints,
+        lexicon_rows: Ints,
+        static_vectors: Floats | None,
+        terms: Floats | None,
+    ) -> Tensor:
+        spelled = self.characters(trigrams, spellings)
+        counted = unit_variance(take(self.lexicon.rows, lexicon_rows))
         if self.training and self.character_dropout:
             # Spelling alone can memorise the training set, and the lexicon would go unused.
-            hidden = torch.rand(len(spelled), device=device) < self.character_dropout
+            hidden = torch.rand(len(spelled), device=spelled.device) < self.character_dropout
             spelled = spelled * ~(hidden & counted.any(1))[:, None]
-        parts = [self.words(words.keys), spelled, counted]
-        if words.static_vectors is not None:
-            parts.append(unit_variance(torch.as_tensor(words.static_vectors, device=device)))
-        if words.terms is not None:
-            parts.append(torch.as_tensor(words.terms, device=device))
-        table = torch.cat(parts, dim=1)
+        parts = [self.words(own_rows), spelled, counted]
+        if static_vectors is not None:
+            parts.append(unit_variance(beside(static_vectors, spelled)))
+        if terms is not None:
+            parts.append(beside(terms, spelled))
+        return torch.cat(parts, dim=1)
 
-        def embed(places: Ints) -> Tensor:
-            types = torch.as_tensor(words.types[places], device=device)
-            inputs = [nn.functional.embedding(types, table)]
+    def reader(self, words: Words, upstream: Tensor | None, run: Run) -> WindowReader:
+        table = self.embed(words, run)
+
+        def read(places: Ints, lengths: Ints, kept: Ints) -> Any:
+            more = []
             if self.tags is not None:
-                inputs.append(self.tags(words.tags[places].ravel()).unflatten(0, places.shape))
+                more.append(self.tags(words.tags[places].ravel()).unflatten(0, places.shape))
             if upstream is not None:
-                inputs.append(nn.functional.embedding(types.new_tensor(places), upstream))
-            return torch.cat(inputs, dim=2) if len(inputs) > 1 else inputs[0]
+                more.append(take(upstream, places))
+            return run(self._encode, table, words.types[places], lengths, kept, *more)
 
-        return embed
+        return read
 
-    def encode(self, inputs: Tensor, lengths: Ints) -> Tensor:
-        count, longest, _ = inputs.shape
-        steps = np.arange(longest)[:, None]
-        mirrored = np.where(steps < lengths, lengths - 1 - steps, steps) * count + np.arange(count)
-        order = torch.as_tensor(mirrored.ravel(), device=inputs.device)
-
-        def reverse(states: Tensor) -> Tensor:
-            return states.flatten(0, 1).index_select(0, order).unflatten(0, (longest, count))
-
+    def _encode(
+        self, table: Tensor, types: Ints, lengths: Ints, kept: Ints, *more: Tensor
+    ) -> Tensor:
+        inputs = torch.cat([take(table, types), *more], dim=2) if more else take(table, types)
         states = inputs.transpose(0, 1).contiguous()  # (longest, windows, width)
         for forwards, backwards in zip(self.forwards, self.backwards, strict=True):
-            states = self.dropout(states)
-            states = torch.cat([forwards(states)[0], reverse(backwards(reverse(states))[0])], 2)
+            states = bilstm(self.dropout(states), lengths, forwards, backwards)
+        states = states.transpose(0, 1)
         if self.upstream_width:
-            return torch.cat([states.transpose(0, 1), inputs[:, :, -self.upstream_width :]], dim=2)
-        return states.transpose(0, 1)
+            states = torch.cat([states, inputs[:, :, -self.upstream_width :]], dim=2)
+        return take(states.flatten(0, -2), kept).float()

@@ -6,8 +6,7 @@ class Dropout(nn.Dropout):
     """Draws one random byte a value. torch's own draws eight, which is slow on a CPU."""
 
     def forward(self, input: Tensor) -> Tensor:
-        dropped = min(round(256 * self.p), 255)
-        if not self.training or not dropped:
+        if not self.training or not (dropped := min(round(256 * self.p), 255)):
             return input
         bits = input.new_empty(-(-input.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
         kept = bits.view(torch.uint8)[: input.numel()].view(input.shape) >= dropped

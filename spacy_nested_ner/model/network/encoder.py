@@ -1,20 +1,22 @@
 """What the encoders share: vectors for words out of context, and windows over a long text."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...lexicon.trie import find
 from ..arrays import Floats, Ints, ragged_range
-from ..windows import Window, cut_windows, group_windows
+from ..windows import cut_windows, group_windows
+from .operations import Bags, Run, in_torch, pool, take
 
 _OWN_ROW_BELOW = 384  # the Latin alphabets; other characters share the remaining rows
 _CHARACTER_ROWS = 1024
 _TAG_ROWS = (251, 241)
-WORDS_AT_ONCE = 4096
-Embedder = Callable[[Ints], Tensor]  # places in the batch, of any shape -> (..., width)
+# (the places of the words in some padded windows, their lengths, which of them to keep) -> vectors
+WindowReader = Callable[[Ints, Ints, Ints], Any]
 _WINDOW, _CONTEXT = 128, 24
 LONGEST_WINDOW = _WINDOW + 2 * _CONTEXT
 _PADDED_WORDS = 2048
@@ -41,12 +43,12 @@ class KeyedTable(nn.Module):
         super().__init__()
         self.register_buffer("keys", torch.zeros(n_keys, dtype=torch.int64))  # sorted
 
-    def forward(self, keys: Ints) -> Tensor:
-        wanted = torch.as_tensor(keys, device=self.keys.device).contiguous()
-        if len(self.keys) == 0:
-            return torch.zeros_like(wanted)
-        rows = torch.searchsorted(self.keys, wanted).clamp(max=len(self.keys) - 1)
-        return (rows + 1) * (self.keys[rows] == wanted)
+    def forward(self, keys: Ints) -> Ints:
+        own = self.keys.numpy(force=True)
+        if not len(own):
+            return np.zeros_like(keys)
+        places, is_known = find(own, keys)
+        return (places + 1) * is_known
 
 
 class CharacterCNN(nn.Module):
@@ -57,28 +59,22 @@ class CharacterCNN(nn.Module):
         self.characters = nn.Embedding(_CHARACTER_ROWS, character_width)
         self.convolution = nn.Linear(3 * character_width, output_width)
 
-    def forward(self, words: Sequence[str]) -> Tensor:
-        blocks = range(0, len(words), WORDS_AT_ONCE)
-        return torch.cat([self._embed(words[k : k + WORDS_AT_ONCE]) for k in blocks])
-
-    def _embed(self, words: Sequence[str]) -> Tensor:
-        device = self.convolution.weight.device
-        trigrams, offsets = (torch.as_tensor(a, device=device) for a in character_trigrams(words))
-        features = self.convolution(self.characters(trigrams).flatten(1))
-        everything = torch.arange(len(features), device=device)
-        return nn.functional.embedding_bag(everything, features, offsets, mode="max")
+    def forward(self, trigrams: Ints, words: Bags) -> Tensor:
+        features = self.convolution(take(self.characters.weight, trigrams).flatten(1))
+        return pool(features, words, "max")
 
 
-def character_trigrams(words: Sequence[str]) -> tuple[Ints, Ints]:
-    """The rows of each character and its neighbours, and where each word's trigrams begin."""
+def character_trigrams(words: Sequence[str]) -> tuple[Ints, Bags]:
+    """The rows of each character and its neighbours, and each word's trigrams."""
     text = "\0".join(["", *words, ""]).encode("utf-32-le", "surrogatepass")
     rows = np.frombuffer(text, dtype="<u4").astype(np.int64)
-    rare = rows >= _OWN_ROW_BELOW
-    rows[rare] = _OWN_ROW_BELOW + rows[rare] % (_CHARACTER_ROWS - _OWN_ROW_BELOW)
+    if rows.max() >= _OWN_ROW_BELOW:
+        rare = rows >= _OWN_ROW_BELOW
+        rows[rare] = _OWN_ROW_BELOW + rows[rare] % (_CHARACTER_ROWS - _OWN_ROW_BELOW)
     lengths = np.fromiter(map(len, words), dtype=np.int64, count=len(words))
-    separators_before = np.arange(len(words)).repeat(lengths)
-    firsts = np.arange(len(separators_before)) + separators_before
-    return rows[firsts[:, None] + np.arange(3)], lengths.cumsum() - lengths
+    owners = np.arange(len(words)).repeat(lengths)
+    numbers = np.arange(len(owners))
+    return rows[(numbers + owners)[:, None] + np.arange(3)], Bags(numbers, owners, lengths)
 
 
 class TagEmbedding(nn.Module):
@@ -103,11 +99,11 @@ class WordTable(nn.Module):
         nn.init.normal_(self.rows.weight, std=scale)
         self.word_dropout = word_dropout
 
-    def forward(self, keys: Ints) -> Tensor:
-        rows = self.find(keys)
+    def forward(self, rows: Ints) -> Tensor:
+        """`rows` are from `find`."""
         if self.training:
-            rows = rows * (torch.rand(len(rows), device=rows.device) >= self.word_dropout)
-        return self.rows(rows)
+            rows = rows * (torch.rand(len(rows)) >= self.word_dropout).numpy()
+        return take(self.rows.weight, rows)
 
 
 class FixedVectors(nn.Module):
@@ -120,18 +116,6 @@ class FixedVectors(nn.Module):
         self.find = KeyedTable(n_words)
         self.register_buffer("rows", torch.zeros(n_words + 1, width))
 
-    def forward(self, keys: Ints) -> Tensor:
-        return self.rows[self.find(keys)]
-
-
-def unit_variance(vectors: Tensor) -> Tensor:
-    """Rescale rows, whatever their source, to the size of the other inputs."""
-    return nn.functional.normalize(vectors, dim=1) * vectors.shape[1] ** 0.5
-
-
-def text_windows(lengths: Ints) -> list[Window]:
-    return cut_windows(lengths.tolist(), size=_WINDOW, context=_CONTEXT)
-
 
 class WindowedEncoder(nn.Module):
     """Reads a long text in overlapping windows, so that time and memory grow linearly."""
@@ -139,23 +123,24 @@ class WindowedEncoder(nn.Module):
     output_width: int
     static_width: int
 
-    def embedder(self, words: Words, upstream: Tensor | None) -> Embedder:
+    def reader(self, words: Words, upstream: Tensor | None, run: Run) -> WindowReader:
         raise NotImplementedError
 
-    def encode(self, inputs: Tensor, lengths: Ints) -> Tensor:
-        """(windows, longest, input width) -> (windows, longest, output width)"""
-        raise NotImplementedError
-
-    def forward(self, words: Words, rows: Ints, output: Tensor, upstream: Tensor | None) -> Tensor:
+    def forward(
+        self, words: Words, rows: Ints, output: Any, upstream: Tensor | None, run: Run = in_torch
+    ) -> Any:
         """Write word k's vector to output[rows[k]]."""
-        embed = self.embedder(words, upstream)
-        for group in group_windows(text_windows(words.lengths), max_words=_PADDED_WORDS):
+        read = self.reader(words, upstream, run)
+        windows = cut_windows(words.lengths.tolist(), size=_WINDOW, context=_CONTEXT)
+        if len(windows) == 1:
+            places = np.arange(len(rows))
+            output[rows] = read(places[None], np.array([len(rows)]), places)
+            return output
+        for group in group_windows(windows, max_words=_PADDED_WORDS):
             starts, stops, own_starts, own_stops = np.array(group).T
             longest = group[0].size
             places = np.minimum(starts[:, None] + np.arange(longest), stops[:, None] - 1)
-            encoded = self.encode(embed(places), stops - starts).flatten(0, 1)
             owned, window = ragged_range(own_starts, own_stops)
-            kept = torch.as_tensor(window * longest + owned - starts[window], device=output.device)
-            target = torch.as_tensor(rows[owned], device=output.device)
-            output.index_copy_(0, target, encoded.index_select(0, kept).float())
+            kept = window * longest + owned - starts[window]
+            output[rows[owned]] = read(places, stops - starts, kept)
         return output

@@ -1,6 +1,8 @@
 """The default head: a boundary filter, then a span scorer with attention over the lexicon."""
 
 import math
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,18 +12,34 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 from ..arrays import Bools, Floats, Ints, ragged_range
 from ..gold import Gold
 from ..windows import MIN_REACH
-from .batch import Matches, WordBatch, span_means
+from .batch import Matches, WordBatch
 from .dropout import Dropout
 from .head import Head, LossName, SpanEncoder
-from .span_attention import SpanAttention
+from .operations import Bags, Run, beside, pool, take
+from .span_attention import Grouped, Pairs, SpanAttention
 
-WIDTH_BUCKETS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32])
+_WIDTH_BUCKETS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 16, 24, 32])
 _NGRAM_LENGTHS = 4
 _MIN_LOGIT = math.log(0.02 / 0.98)
 _MAX_ENDS_PER_START = 16
 # In training, edges also pass by chance. The filter soon knows its training text by heart, and
 # the scorer would never meet the near misses that new text brings.
 _CHANCES = (0.1, 0.1, 0.4)
+
+
+class _Ngrams(NamedTuple):
+    word_vectors: Floats  # the lexicon's, for each word of the batch
+    words: Bags
+    lasts: Ints
+    grouped: Grouped
+
+
+class _Spans(NamedTuple):
+    words: Bags
+    firsts: Ints
+    lasts: Ints
+    buckets: Ints
+    pairs: Pairs | None
 
 
 class FilteredChartHead(Head):
@@ -48,7 +66,7 @@ class FilteredChartHead(Head):
         self.dropout = Dropout()
         self.inner = nn.Linear(hidden_width, 1)
         self.project = nn.Linear(input_width, 3 * hidden_width)
-        self.widths = nn.Parameter(torch.zeros(len(WIDTH_BUCKETS) + 1, hidden_width))
+        self.widths = nn.Parameter(torch.zeros(len(_WIDTH_BUCKETS) + 1, hidden_width))
         if lexicon_width:
             self.queries = nn.Linear(input_width, 2 * attention_width, bias=False)
             self.ngrams = nn.Linear(2 * lexicon_width, attention_width)
@@ -104,30 +122,56 @@ class FilteredChartHead(Head):
             truth[gold.known_covers(starts, ends)[0]] = 1
         return truth
 
-    def _span_encoder(self, batch: WordBatch) -> SpanEncoder:
-        from_start, from_last, from_all = self.project(batch.vectors).chunk(3, dim=1)
-        attend = None
-        if batch.matches is not None:
-            queries = self.queries(batch.vectors).chunk(2, dim=1)
-            attend = self.attention(batch.matches, self._embed(batch, batch.matches), *queries)
+    def predict(
+        self, vectors: Floats, matches: Matches | None, starts: Ints, ends: Ints, run: Run
+    ) -> Floats:
+        """For each span, the outputs and then the logit of each role."""
+        ngrams = self._index_ngrams(matches)
+        return run(self._outputs, vectors, ngrams, self._index_spans(matches, ngrams, starts, ends))
 
-        def encode(starts: Ints, ends: Ints) -> Tensor:
-            hidden = span_means(from_all, starts, ends)
-            hidden = hidden + from_start.index_select(0, batch.tensor(starts))
-            hidden = hidden + from_last.index_select(0, batch.tensor(ends - 1))
-            buckets = batch.tensor(np.searchsorted(WIDTH_BUCKETS, ends - starts))
-            hidden = hidden + self.widths.index_select(0, buckets)
-            if attend is not None:
-                hidden = hidden + attend(starts, ends)
+    def _outputs(self, vectors: Tensor, ngrams: _Ngrams | None, spans: _Spans) -> Tensor:
+        hidden = self._read_words(vectors, ngrams)(spans)
+        return torch.cat([getattr(self, name)(hidden) for name in ("output", *self.roles)], dim=1)
+
+    def _span_encoder(self, batch: WordBatch) -> SpanEncoder:
+        ngrams = self._index_ngrams(batch.matches)
+        encode = self._read_words(batch.vectors, ngrams)
+        return lambda starts, ends: encode(self._index_spans(batch.matches, ngrams, starts, ends))
+
+    def _index_ngrams(self, matches: Matches | None) -> _Ngrams | None:
+        if matches is None:
+            return None
+        vectors, ends = (
+            matches.word_vectors.take(matches.words, 0),
+            matches.starts + matches.lengths,
+        )
+        words = Bags.of_spans(matches.starts, ends)
+        return _Ngrams(vectors, words, ends - 1, self.attention.group(matches))
+
+    def _index_spans(
+        self, matches: Matches | None, ngrams: _Ngrams | None, starts: Ints, ends: Ints
+    ) -> _Spans:
+        words = Bags.of_spans(starts, ends)
+        pairs = matches and ngrams and self.attention.pair(matches, ngrams.grouped, starts, ends)
+        return _Spans(words, starts, ends - 1, _WIDTH_BUCKETS.searchsorted(words.sizes), pairs)
+
+    def _read_words(self, vectors: Tensor, ngrams: _Ngrams | None) -> Callable[[_Spans], Tensor]:
+        from_start, from_last, from_all = self.project(vectors).chunk(3, dim=1)
+        if ngrams is not None:
+            queries = self.queries(vectors).chunk(2, dim=1)
+            words = beside(ngrams.word_vectors, vectors)
+            parts = torch.cat([pool(words, ngrams.words, "mean"), take(words, ngrams.lasts)], dim=1)
+            embeddings = self.ngrams(parts * (self.ngrams.in_features / 2) ** 0.5).tanh()
+            attend = self.attention(ngrams.grouped, embeddings, *queries)
+
+        def encode(spans: _Spans) -> Tensor:
+            hidden = pool(from_all, spans.words, "mean") + take(from_start, spans.firsts)
+            hidden = hidden + take(from_last, spans.lasts) + take(self.widths, spans.buckets)
+            if spans.pairs is not None:
+                hidden = hidden + attend(spans.pairs)
             return self.dropout(nn.functional.gelu(hidden, approximate="tanh"))
 
         return encode
-
-    def _embed(self, batch: WordBatch, matches: Matches) -> Tensor:
-        words = batch.tensor(matches.word_vectors[matches.words])
-        ends = matches.starts + matches.lengths
-        parts = torch.cat([span_means(words, matches.starts, ends), words[ends - 1]], dim=1)
-        return self.ngrams(parts * words.shape[1] ** 0.5).tanh()
 
 
 class BoundaryFilter(nn.Module):
@@ -163,7 +207,7 @@ class BoundaryFilter(nn.Module):
 
 
 def passing_spans(
-    logits: Floats, lengths: Ints, max_width: int, *, by_chance: bool
+    logits: Floats, lengths: Ints, max_width: int, *, by_chance: bool = False
 ) -> tuple[Ints, Ints]:
     passes = logits > _MIN_LOGIT
     if by_chance:

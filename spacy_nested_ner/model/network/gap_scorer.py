@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from ..arrays import Ints, ragged_range
 from ..gaps import Step
-from .batch import span_means
+from .operations import span_means
 
 _WIDTH_BUCKETS = np.array([0, 1, 2, 3, 4, 6, 8, 12])
 _N_PARTS = 6

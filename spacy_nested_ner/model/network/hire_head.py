@@ -8,9 +8,10 @@ from torch import Tensor, nn
 
 from ..arrays import Bools, Floats, Ints, ragged_range
 from ..gold import Gold
-from .batch import WordBatch, span_means
+from .batch import WordBatch
 from .dropout import Dropout
 from .head import Head, SpanEncoder
+from .operations import span_means
 
 Representation = Literal["hierarchical", "average"]
 

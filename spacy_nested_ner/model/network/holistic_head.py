@@ -56,15 +56,16 @@ class HolisticHead(Head):
     def read(self, batch: WordBatch) -> tuple[Ints, Ints, SpanEncoder]:
         before, after = self.fenceposts(batch)
         from_start, from_last = self.bias - self.project(before), self.project(after)
-        attend = None
-        if batch.matches is not None:
-            embeddings = self.ngrams(batch.tensor(batch.matches.ngrams))
-            attend = self.attention(batch.matches, embeddings, -before, after)
+        if (matches := batch.matches) is not None:
+            grouped = self.attention.group(matches)
+            attend = self.attention(
+                grouped, self.ngrams(batch.tensor(matches.ngrams)), -before, after
+            )
 
         def encode(starts: Ints, ends: Ints) -> Tensor:
             hidden = from_start[starts] + from_last[ends - 1]
-            if attend is not None:
-                hidden = hidden + attend(starts, ends)
+            if matches is not None:
+                hidden = hidden + attend(self.attention.pair(matches, grouped, starts, ends))
             return self.norm(hidden).relu()
 
         words = np.arange(len(before))

@@ -6,15 +6,8 @@ from torch import Tensor, nn
 
 from ..arrays import Ints
 from .dropout import Dropout
-from .encoder import (
-    LONGEST_WINDOW,
-    Embedder,
-    TagEmbedding,
-    WindowedEncoder,
-    Words,
-    WordTable,
-    unit_variance,
-)
+from .encoder import LONGEST_WINDOW, TagEmbedding, WindowedEncoder, WindowReader, Words, WordTable
+from .operations import Run, take, unit_variance
 
 
 class SelfAttentionEncoder(WindowedEncoder):
@@ -50,9 +43,9 @@ class SelfAttentionEncoder(WindowedEncoder):
             _Layer(width, n_heads, feed_forward_width, depth) for _ in range(depth)
         )
 
-    def embedder(self, words: Words, upstream: Tensor | None) -> Embedder:
+    def reader(self, words: Words, upstream: Tensor | None, run: Run) -> WindowReader:
         if upstream is None:
-            inputs = self.words(words.keys)[words.types]
+            inputs = self.words(self.words.find(words.keys))[words.types]
         else:
             inputs = self.upstream(upstream)
         if words.static_vectors is not None:
@@ -60,14 +53,15 @@ class SelfAttentionEncoder(WindowedEncoder):
             inputs = inputs + self.static(unit_variance(static))[words.types]
         if self.tags is not None:
             inputs = inputs + self.tags(words.tags)
-        return lambda places: inputs[places] + self.positions[: places.shape[1]]
+        return lambda places, lengths, kept: take(self._encode(inputs[places], lengths), kept)
 
-    def encode(self, inputs: Tensor, lengths: Ints) -> Tensor:
+    def _encode(self, inputs: Tensor, lengths: Ints) -> Tensor:
+        inputs = inputs + self.positions[: inputs.shape[1]]
         visible = np.arange(inputs.shape[1]) < lengths[:, None, None, None]
         mask, states = torch.as_tensor(visible, device=inputs.device), self.dropout(inputs)
         for layer in self.layers:
             states = layer(states, mask)
-        return states
+        return states.flatten(0, -2).float()
 
 
 class _Layer(nn.Module):

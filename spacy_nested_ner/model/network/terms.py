@@ -15,7 +15,8 @@ from .encoder import KeyedTable
 Terms = Mapping[tuple[int, ...], set[str]]
 # In training. A list that was made from the training data is better there than it will be in use.
 _HIDDEN_SHARE = 0.25
-_STRENGTH = 12.0  # one of these must teach as quickly as the hundred inputs of a word's spelling
+# One of these inputs must teach as quickly as the hundred of a word's spelling.
+TERM_STRENGTH = 12.0
 
 
 class TermTable(nn.Module):
@@ -61,7 +62,7 @@ class TermTable(nn.Module):
     def forward(self, keys: Ints, lengths: Ints) -> Floats:
         """(words, width), for the words of texts laid end to end."""
         levels, term_at, labels = self._trie
-        ids, text_ends = self.find(keys).cpu().numpy() - 1, lengths.cumsum().repeat(lengths)
+        ids, text_ends = self.find(keys) - 1, lengths.cumsum().repeat(lengths)
         features = np.zeros((4, len(keys), labels.shape[1]), dtype=bool)
         for size, (starts, nodes) in enumerate(walk(levels, ids, np.arange(len(ids))), 1):
             if not len(starts):
@@ -78,4 +79,4 @@ class TermTable(nn.Module):
             features[2, starts + size - 1] |= own
             words, match = ragged_range(starts, starts + size)
             np.logical_or.at(features[3], words, own[match])
-        return np.concatenate(features, axis=1, dtype=np.float32) * _STRENGTH
+        return np.concatenate(features, axis=1, dtype=np.float32) * TERM_STRENGTH

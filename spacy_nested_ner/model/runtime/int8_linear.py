@@ -9,11 +9,14 @@ from copy import deepcopy
 from functools import cache
 from typing import Any
 
+import onnx.parser
 import torch
 from torch import Tensor, nn
 
+from .session import open_session
+
 # AVX2 adds pairs of products in 16 bits, which overflows with wider weights.
-_LARGEST_WEIGHT = 63
+LARGEST_WEIGHT = 63
 _GRAPH = """
 <ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
 linear (float[rows, n] inputs, float[n] center, int8[n, m] weight, float[m] weight_step)
@@ -40,7 +43,7 @@ class Int8Linear(nn.Module):
         super().__init__()
         self.weight = linear.weight  # some networks ask it for its type
         weight = linear.weight.detach()
-        step = weight.abs().amax(1).clamp(min=1e-12) / _LARGEST_WEIGHT
+        step = weight.abs().amax(1).clamp(min=1e-12) / LARGEST_WEIGHT
         self._offset = weight @ center + (0 if linear.bias is None else linear.bias.detach())
         self._constants = {
             "center": center.numpy(),
@@ -79,11 +82,4 @@ def int8_copy(network: nn.Module, run_sample: Callable[[nn.Module], object]) -> 
 @cache
 def _session(process: int, threads: int) -> Any:
     """One for each process, as a forked one lacks its parent's threads."""
-    import onnx.parser
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")  # torch runs between
-    graph = onnx.parser.parse_model(_GRAPH).SerializeToString()
-    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+    return open_session(onnx.parser.parse_model(_GRAPH), threads)

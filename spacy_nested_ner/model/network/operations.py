@@ -1,0 +1,110 @@
+"""The operations that take numpy indices. The runtime has a counterpart for each of them.
+
+A *kernel* is a method that uses only these and plain torch calls, and never reads a value or a
+size from its arguments. The runtime can trace a kernel, so the network is written once.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.overrides import wrap_torch_function
+
+from ..arrays import Floats, Ints, ragged_range
+
+# One product in a dense matrix costs about this many times less than one between gathered rows.
+_DENSE_ADVANTAGE = 60
+_traceable = wrap_torch_function(lambda *arguments: arguments)
+
+Run = Callable[..., Any]  # (kernel, *arguments) -> a tensor from torch, an array from the runtime
+
+
+def in_torch(kernel: Callable[..., Tensor], *arguments: Any) -> Tensor:
+    return kernel(*arguments)
+
+
+class Bags(NamedTuple):
+    """Lists of rows in a table, laid end to end."""
+
+    rows: Ints
+    owners: Ints  # (rows,): the bag
+    sizes: Ints  # (bags,)
+
+    @classmethod
+    def of_spans(cls, starts: Ints, ends: Ints) -> "Bags":
+        return cls(*ragged_range(starts, ends), ends - starts)
+
+
+@_traceable
+def beside(values: Floats, other: Tensor) -> Tensor:
+    """The values, on the other's device."""
+    return torch.as_tensor(values, device=other.device)
+
+
+@_traceable
+def take(table: Tensor, rows: Ints) -> Tensor:
+    return nn.functional.embedding(torch.as_tensor(rows, device=table.device), table)
+
+
+@_traceable
+def pool(table: Tensor, bags: Bags, mode: str, weights: Tensor | None = None) -> Tensor:
+    """The "sum", "mean" or "max" of each bag's rows. Only a sum takes weights or an empty bag.
+
+    Differences of running sums would be cheaper, but their rounding depends on the batch.
+    """
+    rows = torch.as_tensor(bags.rows, device=table.device)
+    offsets = torch.as_tensor(bags.sizes.cumsum() - bags.sizes, device=table.device)
+    return nn.functional.embedding_bag(rows, table, offsets, mode=mode, per_sample_weights=weights)
+
+
+def span_means(vectors: Tensor, starts: Ints, ends: Ints) -> Tensor:
+    return pool(vectors, Bags.of_spans(starts, ends), "mean")
+
+
+@_traceable
+def unit_variance(vectors: Tensor) -> Tensor:
+    """Rescale rows, whatever their source, to the size of the other inputs."""
+    return nn.functional.normalize(vectors, dim=1) * vectors.shape[1] ** 0.5
+
+
+@_traceable
+def dots(left: Tensor, left_rows: Ints, right: Tensor, right_rows: Ints) -> Tensor:
+    """left[i] . right[k] for each pair of rows."""
+    if len(left_rows):
+        left, left_rows = _used_stretch(left, left_rows)
+        right, right_rows = _used_stretch(right, right_rows)
+    if len(left) * len(right) < _DENSE_ADVANTAGE * len(left_rows):
+        return (left @ right.T).flatten()[left_rows * len(right) + right_rows]
+    return (left[left_rows] * right[right_rows]).sum(1)
+
+
+def _used_stretch(table: Tensor, rows: Ints) -> tuple[Tensor, Ints]:
+    return table[rows.min() : rows.max() + 1], rows - rows.min()
+
+
+@_traceable
+def grouped_softmax(logits: Tensor, groups: Ints) -> Tensor:
+    zeros = logits.new_zeros(groups.max(initial=0) + 1)
+    index = torch.as_tensor(groups, device=logits.device)
+    highest = zeros.scatter_reduce(0, index, logits.detach(), "amax", include_self=False)
+    weights = (logits - highest[index]).exp()
+    return weights / zeros.index_add(0, index, weights)[index]
+
+
+@_traceable
+def bilstm(inputs: Tensor, lengths: Ints, forwards: nn.LSTM, backwards: nn.LSTM) -> Tensor:
+    """(longest, texts, width), in and out.
+
+    Two one-way LSTMs over padding are exact, and far quicker on a CPU than packed sequences.
+    """
+    longest, count, _ = inputs.shape
+    steps = np.arange(longest)[:, None]
+    mirrored = np.where(steps < lengths, lengths - 1 - steps, steps) * count + np.arange(count)
+    order = torch.as_tensor(mirrored.ravel(), device=inputs.device)
+
+    def reverse(states: Tensor) -> Tensor:
+        return states.flatten(0, 1).index_select(0, order).unflatten(0, (longest, count))
+
+    return torch.cat([forwards(inputs)[0], reverse(backwards(reverse(inputs))[0])], 2)
