@@ -34,6 +34,14 @@ def torch_modules(model: Any) -> Iterator[Any]:
     return (shim._model for shim in shims if isinstance(shim, PyTorchShim))
 
 
+def unchecked_run(session: Any) -> Any:
+    """ONNX Runtime's `run` without the checks in Python, which take as long as a small graph.
+
+    Its C++ makes the same checks. Seen in 1.20 to 1.32.
+    """
+    return session._sess.run
+
+
 class Rehearsable:
     """spaCy 3's resume_training copies a component's model to this attribute, if it has one."""
 

@@ -18,6 +18,7 @@ SIGNATURE = b"spacy-nested-ner lexicon\n"
 FORMAT_VERSION = 1
 _DIGEST_SIZE = 32
 _VERSION_SIZE = 4
+_FEW_WORDS = 24
 _CURE = "Build it again with `nested-ner lexicon`, or restore it from a copy."
 
 
@@ -57,6 +58,8 @@ class Lexicon:
         """
         levels, ngram_of_node = self._trie
         ids = np.asarray(word_ids, dtype=np.int64)
+        if len(ids) <= _FEW_WORDS:
+            return trie.match_few(levels, ngram_of_node, ids.tolist())
         table = np.full((len(ids), len(levels)), trie.NO_ID, dtype=np.int64)
         for depth, (starts, nodes) in enumerate(trie.walk(levels, ids, np.arange(len(ids)))):
             if not len(starts):

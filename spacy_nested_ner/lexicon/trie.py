@@ -4,6 +4,7 @@ A node is its position in its depth's array, and its key packs its parent node w
 One `searchsorted` then takes every position in a text a step deeper.
 """
 
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -46,6 +47,24 @@ def walk(
         (alive,) = found.nonzero()
         starts, nodes = starts[alive], nodes[alive]
         yield starts, nodes
+
+
+def match_few(
+    levels: Sequence[np.ndarray], row_of_node: Sequence[np.ndarray], ids: list[int]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The start, length and number of each row that occurs. For so few, numpy would be slower."""
+    found, views = [], [level.data for level in levels]
+    for start in range(len(ids)):
+        node = 0
+        for depth, (level, own) in enumerate(zip(views, ids[start:], strict=False)):
+            key = node << 32 | own
+            node = bisect_left(level, key)
+            if node == len(level) or level[node] != key:
+                break
+            if (row := row_of_node[depth].item(node)) != NO_ID:
+                found.append((start, depth + 1, row))
+    starts, lengths, rows = np.array(found, dtype=np.int64).reshape(-1, 3).T.copy()
+    return starts, lengths, rows
 
 
 def descend(

@@ -15,16 +15,15 @@ from thinc.api import to_numpy
 from thinc.types import Floats2d
 
 from ..data.nesting import Extent
-from .arrays import Bools, Floats, Ints, ragged_range
+from .arrays import Bools, Floats, Ints, covered, ragged_range
 from .decoding import Candidates, Found, Proposals, choose, propose
 from .gaps import Gapped
 from .gold import Gold
 from .head import HeadLayer
 from .network.batch import WordBatch
 from .network.filtered_head import passing_spans
-from .network.head import class_terms
 from .windows import cut_windows, pack_windows
-from .words import DocWords, join
+from .words import DocWords, SplitTable, join
 
 _WORDS_AT_ONCE = 4096
 _SPANS_AT_ONCE = 1024
@@ -46,7 +45,10 @@ class Chart:
         self._head, self._shim, self._docs = head, head.shim, docs
         self._encode = vectors if callable(vectors) else None
         self._arrays = [] if callable(vectors) else vectors
-        self._words = DocWords(docs)
+        if isinstance(vectors, SplitTable):
+            self._words, self._array = vectors.words, vectors.table
+        else:
+            self._words = DocWords(docs)
 
     @cached_property
     def _vectors(self) -> Any:
@@ -57,15 +59,6 @@ class Chart:
         arrays = [to_numpy(array) for array in self._arrays if len(array)]
         return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
-    # These two are read late, because the gold of this very batch can widen them.
-    @cached_property
-    def _classes(self) -> Bools:
-        return self._head.classes
-
-    @cached_property
-    def _reach(self) -> int:
-        return self._head.reach
-
     def loss(self, gold: Sequence[Gold]) -> torch.Tensor:
         """The loss against each Doc's gold, which counts words and not whitespace tokens."""
         if self._vectors is None:
@@ -73,7 +66,7 @@ class Chart:
         lengths = self._words.lengths
         places, lengths = np.arange(len(self._words)), lengths[lengths > 0]
         batch = self._batch(self._rows(places), places, lengths)
-        return self._shim.module.loss(batch, Gold.join(gold), self._classes)
+        return self._shim.module.loss(batch, Gold.join(gold), self._head.classes)
 
     def backprop(self, loss: torch.Tensor) -> list[Floats2d]:
         if loss.requires_grad:
@@ -88,7 +81,7 @@ class Chart:
         for part, own in self.scored_spans(None if tree_only else _least(threshold)):
             gapped += own
             if len(part.starts):
-                parts.append(propose(part, self._classes, threshold))
+                parts.append(propose(part, self._head.classes, threshold))
         if len(parts) > 1:
             parts = [Proposals(*map(np.concatenate, zip(*parts, strict=True)))]
         return Found(choose(parts[0], fixed, tree_only=tree_only) if parts else [], gapped)
@@ -138,9 +131,10 @@ class Chart:
         """
         lengths = self._words.lengths
         if 0 < len(self._words) <= _WORDS_AT_ONCE:
-            yield self._score(np.arange(len(self._words)), lengths[lengths > 0], None, least)
+            lengths = lengths if len(lengths) == 1 else lengths[lengths > 0]
+            yield self._score(np.arange(len(self._words)), lengths, None, least)
             return
-        windows = cut_windows(lengths.tolist(), size=_WORDS_AT_ONCE, context=self._reach + 1)
+        windows = cut_windows(lengths.tolist(), size=_WORDS_AT_ONCE, context=self._head.reach + 1)
         for group in pack_windows(windows, max_words=_WORDS_AT_ONCE):
             firsts, stops, own_starts, own_stops = np.array(group).T
             places, window = ragged_range(firsts, stops)
@@ -170,7 +164,7 @@ class Chart:
         rows = self._rows(places) if self._encode is None else self._encoded(places, lengths)
         starts, ends, encode = head.read(self._batch(rows, places, lengths))
         starts, ends = _starting_in(owned, starts, ends)
-        scores = head.scores(encode, starts, ends, self._classes).cpu().numpy()
+        scores = head.scores(encode, starts, ends, self._head.classes).cpu().numpy()
         roles = head.role_probabilities(encode, starts, ends)
         return Candidates(starts, ends, scores, **roles), rows
 
@@ -179,25 +173,27 @@ class Chart:
     ) -> tuple[Candidates, Any]:
         head, run = self._shim.module, self._shim.runtime
         if self._encode is None:
-            vectors = self._array.take(self._words.tokens[places], 0)
+            rows = self._words.tokens[places]
+            first, stop = rows.item(0), rows.item(-1) + 1
+            is_run = stop - first == len(rows) and (len(lengths) == 1 or (np.diff(rows) == 1).all())
+            vectors = self._array[first:stop] if is_run else self._array.take(rows, 0)
         else:
             vectors = self._encoded(places, lengths).numpy()
         edges = run(head.filter.forward, vectors)
-        starts, ends = _starting_in(owned, *passing_spans(edges, lengths, self._reach))
-        terms = class_terms(self._classes)
-        outputs = np.empty((len(starts), len(terms) + len(head.roles)), dtype=np.float32)
+        starts, ends = _starting_in(owned, *passing_spans(edges, lengths, self._head.reach))
+        terms, parts = self._head.class_terms, []
         for first in range(0, len(starts), _SPANS_AT_ONCE):
-            some = slice(first, first + _SPANS_AT_ONCE)
+            some = starts[first : first + _SPANS_AT_ONCE], ends[first : first + _SPANS_AT_ONCE]
             # Most words lie in no candidate, and the scorer need not read them.
-            words = np.bincount(ragged_range(starts[some], ends[some])[0]).nonzero()[0]
-            matches = self._head.matcher(self._words.keys[places[words]])
-            spans = words.searchsorted(starts[some]), words.searchsorted(ends[some])
-            outputs[some] = head.predict(vectors.take(words, 0), matches, *spans, run)
-        scores = np.einsum("so,oc->sc", outputs[:, : len(terms)], terms)
-        roles = 0.5 + 0.5 * np.tanh(outputs[:, len(terms) :].T / 2)
-        return Candidates(
-            starts, ends, scores, **dict(zip(head.roles, roles, strict=True))
-        ), vectors
+            words = covered(*some)
+            matches = self._head.matcher(self._words.keys.take(places.take(words)))
+            spans = map(words.searchsorted, some)
+            parts.append(head.predict(vectors.take(words, 0), matches, *spans, run))
+        if not parts:
+            return Candidates(starts, ends, terms[:0]), vectors
+        outputs = parts[0] if len(parts) == 1 else np.concatenate(parts)
+        roles = dict(zip(head.roles, outputs.T[len(terms) :], strict=True))
+        return Candidates(starts, ends, outputs[:, : len(terms)] @ terms, **roles), vectors
 
     def _rows(self, places: Ints) -> torch.Tensor:
         rows = torch.as_tensor(self._words.tokens[places], device=self._vectors.device)
@@ -217,7 +213,7 @@ class Chart:
 
     def _batch(self, vectors: torch.Tensor, places: Ints, lengths: Ints) -> WordBatch:
         matches = self._head.matcher(self._words.keys[places], lengths.cumsum().repeat(lengths))
-        return WordBatch(vectors, lengths, self._reach, matches)
+        return WordBatch(vectors, lengths, self._head.reach, matches)
 
 
 def _least(threshold: float | None) -> float:

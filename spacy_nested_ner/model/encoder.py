@@ -17,11 +17,11 @@ from .arrays import Floats, Ints
 from .network.encoder import FixedVectors, Words
 from .network.terms import TERM_STRENGTH, TermTable
 from .shim import ModuleShim, TorchLayer
-from .words import DocWords, Tok2Vec, TrainingData, join, sample_width, word_keys
+from .words import DocWords, SplitTable, Tok2Vec, TrainingData, join, sample_width, word_keys
 
 _MAX_WORDS = 30_000  # every row costs time in every step of the optimizer
 _CHARACTERS_AT_ONCE = 3000
-_FEW_WORDS = 40  # looking for repeats among so few costs more than it saves
+_FEW_WORDS = 100  # looking for repeats among so few costs more than it saves
 
 
 class EncoderLayer(TorchLayer):
@@ -85,13 +85,17 @@ class BiLSTMLayer(EncoderLayer):
         shim.forget_runtime()
 
     @property
+    def has_runtime(self) -> bool:
+        self.set_mode(is_train=False)
+        return self.shim.runtime is not None
+
+    @property
     def is_int8(self) -> bool:
         return bool(self.shim.sizes.get("int8"))
 
     def use_int8(self, docs: Sequence[Doc]) -> bool:
         """Predict in int8, scaled for words like those of the docs. False if it cannot."""
-        self.set_mode(is_train=False)
-        if not self.shim.runtime or not (found := DocWords(docs)):
+        if not self.has_runtime or not (found := DocWords(docs)):
             return False
         module = self.shim.module
         table = module.embed(_distinct_words(found, docs[0].vocab, module), self.shim.runtime)
@@ -132,7 +136,10 @@ def _forward(
         array = np.zeros((found.token_edges[-1], module.output_width), dtype=np.float32)
         words = _distinct_words(found, docs[0].vocab, module)
         module.forward(words, found.tokens, array, None, shim.runtime)
-        return found.split(array, model), list
+        is_numpy = model.ops.xp is np
+        return SplitTable(found, array) if is_numpy else found.split(
+            torch.from_numpy(array), model
+        ), list
     output = torch.zeros(found.token_edges[-1], shim.module.output_width, device=shim.device)
     inputs: list[Floats2d] = []
     backprop_upstream = None
@@ -173,17 +180,16 @@ def _static_vectors(vocab: Vocab, texts: list[str], width: int) -> Floats:
 
 
 def _distinct_words(found: DocWords, vocab: Vocab, module: Any) -> Words:
-    kinds, types = found.orths, np.arange(len(found))
-    table, firsts = getattr(module, "terms", None), types
-    terms = table(found.keys, found.lengths) if table else None
+    orths, keys, types = found.orths, found.keys, np.arange(len(found))
+    terms = module.terms(keys, found.lengths) if module.terms else None
     if len(found) > _FEW_WORDS:
-        if terms is not None:  # a word in a term is one of a kind
-            kinds = np.where(terms.any(1), -1 - types, kinds)
+        # A word in a term is one of a kind.
+        kinds = orths if terms is None else np.where(terms.any(1), -1 - types, orths)
         _, firsts, types = np.unique(kinds, return_index=True, return_inverse=True)
-    texts = [vocab.strings[orth] for orth in found.orths[firsts].view(np.uint64).tolist()]
+        orths, keys, terms = orths[firsts], keys[firsts], None if terms is None else terms[firsts]
+    texts = [*map(vocab.strings.__getitem__, orths.view(np.uint64).tolist())]
     static = _static_vectors(vocab, texts, module.static_width) if module.static_width else None
-    terms = None if terms is None else terms[firsts]
-    return Words(found.lengths, types, texts, found.keys[firsts], static, found.tags, terms)
+    return Words(found.lengths, types, texts, keys, static, module.tags and found.tags, terms)
 
 
 def _predict_by_length(encoder: Tok2Vec, docs: list[Doc], n_words: Ints) -> list[Floats2d]:

@@ -1,16 +1,18 @@
 """A head as a thinc layer: its torch module, its lexicon, and what the gold has shown it."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
 
 import numpy as np
 from thinc.api import Model, deserialize_attr, serialize_attr
 
 from ..errors import check_at_least
 from ..lexicon import Lexicon
-from .arrays import Bools, Ints
+from .arrays import Bools, Floats, Ints
 from .gold import LabelledSpan, class_table, shared_spans
 from .network.batch import Matches
 from .network.general_head import GeneralHead
+from .network.head import class_terms
 from .shim import ModuleShim, TorchLayer
 from .words import word_keys
 
@@ -46,7 +48,11 @@ class HeadLayer(TorchLayer):
 
     @property
     def classes(self) -> Bools:
-        return class_table(self.attrs["n_labels"], self.attrs["label_sets"])
+        return _classes(self.attrs["n_labels"], *map(tuple, self.attrs["label_sets"]))[0]
+
+    @property
+    def class_terms(self) -> Floats:
+        return _classes(self.attrs["n_labels"], *map(tuple, self.attrs["label_sets"]))[1]
 
     @property
     def reach(self) -> int:
@@ -92,23 +98,32 @@ class HeadLayer(TorchLayer):
         return self.reach
 
 
+@lru_cache(16)
+def _classes(n_labels: int, *label_sets: tuple[int, ...]) -> tuple[Bools, Floats]:
+    table = class_table(n_labels, label_sets)
+    return table, class_terms(table)
+
+
 class Matcher:
     """Finds the lexicon's n-grams among a batch's words."""
 
     def __init__(self, lexicon: Lexicon | None = None) -> None:
         self.lexicon = lexicon
         keys = word_keys(lexicon.words if lexicon else [])
-        self._ids = np.argsort(keys)
-        self._keys = keys[self._ids]
+        self._ids = np.append(np.argsort(keys), -1)  # one more, so that every search lands
+        self._keys = np.append(np.sort(keys), np.iinfo(np.int64).max)
 
     def __call__(self, keys: Ints, text_ends: Ints | None = None) -> Matches | None:
         if self.lexicon is None:
             return None
-        places = np.minimum(self._keys.searchsorted(keys), len(self._keys) - 1)
-        words = np.where(self._keys[places] == keys, self._ids[places], -1)
+        places = self._keys.searchsorted(keys)
+        places[self._keys.take(places) != keys] = -1
+        words = self._ids.take(places)
         starts, lengths, ngrams = self.lexicon.match(words)
-        kept = slice(None) if text_ends is None else starts + lengths <= text_ends[starts]
-        return Matches(starts[kept], lengths[kept], ngrams[kept], words, self.lexicon.vectors)
+        if text_ends is not None:
+            kept = starts + lengths <= text_ends[starts]
+            starts, lengths, ngrams = starts[kept], lengths[kept], ngrams[kept]
+        return Matches(starts, lengths, ngrams, words, self.lexicon.vectors)
 
 
 @serialize_attr.register(Matcher)

@@ -24,6 +24,7 @@ class ModuleShim(Shim):
 
     saved_as = torch.float32
     saves_weights = True
+    _reads_int8 = False
 
     def __init__(self, build: Callable[..., torch.nn.Module], learn_rate_scale: float) -> None:
         super().__init__(None)
@@ -54,7 +55,13 @@ class ModuleShim(Shim):
     @cached_property
     def runtime(self) -> Any:
         """What predicts in place of torch, if anything can and the module is not training."""
-        return None if self.module.training else runtime_for(self.module)
+        return None if self.module.training else runtime_for(self.module, int8=self._reads_int8)
+
+    def follow_encoder(self, *, is_int8: bool) -> None:
+        """A head predicts in int8 when its encoder does."""
+        if is_int8 != self._reads_int8:
+            self._reads_int8 = is_int8
+            self.forget_runtime()
 
     def forget_runtime(self) -> None:
         """Call this whenever the weights change."""

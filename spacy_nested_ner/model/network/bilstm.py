@@ -16,11 +16,13 @@ from .encoder import (
     Words,
     WordTable,
     character_trigrams,
+    without_repeats,
 )
 from .operations import Bags, Run, beside, bilstm, take, unit_variance
 from .terms import TermTable
 
 _CHARACTERS_AT_ONCE = 32_768
+_MANY_WORDS = 200
 
 
 class BiLSTMEncoder(WindowedEncoder):
@@ -73,9 +75,9 @@ class BiLSTMEncoder(WindowedEncoder):
 
     def embed(self, words: Words, run: Run) -> Any:
         """A row for each distinct word."""
-        ends = np.cumsum([*map(len, words.texts)])
-        if ends[-1] <= _CHARACTERS_AT_ONCE:
+        if sum(map(len, words.texts)) <= _CHARACTERS_AT_ONCE:
             return self._embed_block(words, slice(None), run)
+        ends = np.cumsum([*map(len, words.texts)])
         cuts = np.flatnonzero(np.diff(ends // _CHARACTERS_AT_ONCE)) + 1
         blocks = pairwise([0, *cuts.tolist(), len(ends)])
         parts = [self._embed_block(words, slice(*block), run) for block in blocks]
@@ -87,7 +89,10 @@ class BiLSTMEncoder(WindowedEncoder):
         given = (
             None if each is None else each[block] for each in (words.static_vectors, words.terms)
         )
-        return run(self._embed, *character_trigrams(words.texts[block]), *rows, *given)
+        spelling = character_trigrams(words.texts[block])
+        if len(keys) > _MANY_WORDS and not self.training:
+            spelling = without_repeats(*spelling)
+        return run(self._embed, *spelling, *rows, *given)
 
     def _embed(
         self,

@@ -1,25 +1,29 @@
 """What the encoders share: vectors for words out of context, and windows over a long text."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ...lexicon.trie import find
 from ..arrays import Floats, Ints, ragged_range
 from ..windows import cut_windows, group_windows
 from .operations import Bags, Run, in_torch, pool, take
 
 _OWN_ROW_BELOW = 384  # the Latin alphabets; other characters share the remaining rows
 _CHARACTER_ROWS = 1024
+_CHARACTER_ROW = np.resize(np.arange(_OWN_ROW_BELOW, _CHARACTER_ROWS, dtype=np.int32), 0x110000)
+_CHARACTER_ROW[:_OWN_ROW_BELOW] = np.arange(_OWN_ROW_BELOW)
+_AROUND = np.arange(3)
 _TAG_ROWS = (251, 241)
 # (the places of the words in some padded windows, their lengths, which of them to keep) -> vectors
 WindowReader = Callable[[Ints, Ints, Ints], Any]
 _WINDOW, _CONTEXT = 128, 24
 LONGEST_WINDOW = _WINDOW + 2 * _CONTEXT
 _PADDED_WORDS = 2048
+_PADDED_IN_RUNTIME = 512  # so that they stay in the cache
 
 
 class Words(NamedTuple):
@@ -30,7 +34,7 @@ class Words(NamedTuple):
     texts: list[str]  # (types,)
     keys: Ints  # (types,): hashes of the lower-cased texts
     static_vectors: Floats | None  # (types, width)
-    tags: Ints  # (words,): hashes, 0 for none
+    tags: Ints  # (words,): hashes, 0 for none. Only for an encoder that reads them
     terms: Floats | None = None  # (types, width): what a term list says
 
 
@@ -43,12 +47,14 @@ class KeyedTable(nn.Module):
         super().__init__()
         self.register_buffer("keys", torch.zeros(n_keys, dtype=torch.int64))  # sorted
 
-    def forward(self, keys: Ints) -> Ints:
-        own = self.keys.numpy(force=True)
-        if not len(own):
-            return np.zeros_like(keys)
-        places, is_known = find(own, keys)
-        return (places + 1) * is_known
+    @cached_property
+    def _array(self) -> Ints:
+        # One more key, so that every search lands somewhere.
+        return np.append(self.keys.numpy(force=True), np.iinfo(np.int64).max)
+
+    def __call__(self, keys: Ints) -> Ints:
+        places = self._array.searchsorted(keys)
+        return (places + 1) * (self._array.take(places) == keys)
 
 
 class CharacterCNN(nn.Module):
@@ -67,14 +73,18 @@ class CharacterCNN(nn.Module):
 def character_trigrams(words: Sequence[str]) -> tuple[Ints, Bags]:
     """The rows of each character and its neighbours, and each word's trigrams."""
     text = "\0".join(["", *words, ""]).encode("utf-32-le", "surrogatepass")
-    rows = np.frombuffer(text, dtype="<u4").astype(np.int64)
-    if rows.max() >= _OWN_ROW_BELOW:
-        rare = rows >= _OWN_ROW_BELOW
-        rows[rare] = _OWN_ROW_BELOW + rows[rare] % (_CHARACTER_ROWS - _OWN_ROW_BELOW)
-    lengths = np.fromiter(map(len, words), dtype=np.int64, count=len(words))
+    rows = _CHARACTER_ROW.take(np.frombuffer(text, dtype="<u4"))
+    lengths = np.array([*map(len, words)])
     owners = np.arange(len(words)).repeat(lengths)
     numbers = np.arange(len(owners))
-    return rows[(numbers + owners)[:, None] + np.arange(3)], Bags(numbers, owners, lengths)
+    return rows.take((numbers + owners)[:, None] + _AROUND), Bags(numbers, owners, lengths)
+
+
+def without_repeats(trigrams: Ints, words: Bags) -> tuple[Ints, Bags]:
+    keys = trigrams @ _CHARACTER_ROWS**_AROUND
+    distinct, rows = np.unique(keys.astype(np.int32), return_inverse=True)
+    parts = distinct[:, None] // _CHARACTER_ROWS**_AROUND % _CHARACTER_ROWS
+    return parts.astype(trigrams.dtype), words._replace(rows=rows)
 
 
 class TagEmbedding(nn.Module):
@@ -136,7 +146,8 @@ class WindowedEncoder(nn.Module):
             places = np.arange(len(rows))
             output[rows] = read(places[None], np.array([len(rows)]), places)
             return output
-        for group in group_windows(windows, max_words=_PADDED_WORDS):
+        at_once = _PADDED_WORDS if run is in_torch else _PADDED_IN_RUNTIME
+        for group in group_windows(windows, max_words=at_once):
             starts, stops, own_starts, own_stops = np.array(group).T
             longest = group[0].size
             places = np.minimum(starts[:, None] + np.arange(longest), stops[:, None] - 1)

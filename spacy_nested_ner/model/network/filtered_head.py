@@ -122,16 +122,22 @@ class FilteredChartHead(Head):
             truth[gold.known_covers(starts, ends)[0]] = 1
         return truth
 
+    def weights_on_words(self) -> list[Tensor]:
+        """Those that read the encoder's output, which are nearly all of the work."""
+        queries = [self.queries.weight] if hasattr(self, "queries") else []
+        return [self.filter.hidden.weight, self.project.weight, *queries]
+
     def predict(
         self, vectors: Floats, matches: Matches | None, starts: Ints, ends: Ints, run: Run
     ) -> Floats:
-        """For each span, the outputs and then the logit of each role."""
+        """For each span, the output layer's values and then the probability of each role."""
         ngrams = self._index_ngrams(matches)
         return run(self._outputs, vectors, ngrams, self._index_spans(matches, ngrams, starts, ends))
 
     def _outputs(self, vectors: Tensor, ngrams: _Ngrams | None, spans: _Spans) -> Tensor:
         hidden = self._read_words(vectors, ngrams)(spans)
-        return torch.cat([getattr(self, name)(hidden) for name in ("output", *self.roles)], dim=1)
+        roles = (getattr(self, role)(hidden).sigmoid() for role in self.roles)
+        return torch.cat([self.output(hidden), *roles], dim=1)
 
     def _span_encoder(self, batch: WordBatch) -> SpanEncoder:
         ngrams = self._index_ngrams(batch.matches)

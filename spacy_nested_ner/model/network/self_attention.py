@@ -37,6 +37,7 @@ class SelfAttentionEncoder(WindowedEncoder):
         if static_width:
             self.static = nn.Linear(static_width, width, bias=False)
         self.tags = TagEmbedding(width) if use_tags else None
+        self.terms = None
         self.positions = nn.Parameter(_sinusoids(LONGEST_WINDOW, width))
         self.dropout = Dropout()
         self.layers = nn.ModuleList(

@@ -4,18 +4,20 @@ from typing import Any
 
 import numpy as np
 from onnx import ModelProto, TensorProto, helper, numpy_helper
-from torch import Tensor, nn
+from torch import Tensor
 
 from ..arrays import Floats
 
 _LARGE = 100_000  # values
+# The weights to round, each with the range of its inputs, or None for an LSTM's states: -1 to 1.
+InInt8 = dict[Any, Floats | None]
+# AVX2 adds pairs of products in 16 bits, which overflows with wider weights.
+LARGEST_WEIGHT = 63
 
 
 class Graph:
-    def __init__(self, int8_ranges: dict[nn.Module, Floats | None]) -> None:
-        """`int8_ranges` has the LSTMs to run in int8, and the range of their inputs, or None for
-        -1 to 1."""
-        self.int8_ranges = int8_ranges
+    def __init__(self, in_int8: InInt8) -> None:
+        self.in_int8 = in_int8
         self.tables: dict[str, Floats] = {}  # to be passed in with each call
         self._nodes: list[Any] = []
         self._inputs: list[Any] = []
@@ -56,3 +58,9 @@ class Graph:
         array = array.astype(np.float32) if array.dtype.kind == "f" else array
         self._constants.append(numpy_helper.from_array(array, f"constant{len(self._constants)}"))
         return self._constants[-1].name
+
+
+def round_columns(weights: Floats) -> tuple[np.ndarray, Floats]:
+    """int8 weights, and the step of each column."""
+    steps = np.maximum(np.abs(weights).max(-2), 1e-12) / LARGEST_WEIGHT
+    return np.round(weights / steps[..., None, :]).astype(np.int8), steps

@@ -13,10 +13,9 @@ import onnx.parser
 import torch
 from torch import Tensor, nn
 
+from .graph import round_columns
 from .session import open_session
 
-# AVX2 adds pairs of products in 16 bits, which overflows with wider weights.
-LARGEST_WEIGHT = 63
 _GRAPH = """
 <ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
 linear (float[rows, n] inputs, float[n] center, int8[n, m] weight, float[m] weight_step)
@@ -43,13 +42,9 @@ class Int8Linear(nn.Module):
         super().__init__()
         self.weight = linear.weight  # some networks ask it for its type
         weight = linear.weight.detach()
-        step = weight.abs().amax(1).clamp(min=1e-12) / LARGEST_WEIGHT
         self._offset = weight @ center + (0 if linear.bias is None else linear.bias.detach())
-        self._constants = {
-            "center": center.numpy(),
-            "weight": (weight.T / step).round().to(torch.int8).contiguous().numpy(),
-            "weight_step": step.numpy(),
-        }
+        rounded, steps = round_columns(weight.T.contiguous().numpy())
+        self._constants = {"center": center.numpy(), "weight": rounded, "weight_step": steps}
 
     def forward(self, inputs: Tensor) -> Tensor:
         session = _session(os.getpid(), torch.get_num_threads())

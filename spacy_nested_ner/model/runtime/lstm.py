@@ -10,8 +10,7 @@ from onnx import TensorProto
 from torch import nn
 
 from ..arrays import Floats
-from .graph import Graph
-from .int8_linear import LARGEST_WEIGHT
+from .graph import Graph, round_columns
 
 _GATE_ORDER = [
     0,
@@ -30,8 +29,8 @@ def add_bilstm(graph: Graph, inputs: str, lengths: str, *directions: nn.LSTM) ->
 
     width, lengths = directions[0].hidden_size, graph.add("Cast", lengths, to=TensorProto.INT32)
     parts = weights("weight_ih"), weights("weight_hh"), weights("bias_ih") + weights("bias_hh")
-    if directions[0] in graph.int8_ranges:
-        states = _int8(graph, inputs, lengths, graph.int8_ranges[directions[0]], *parts)
+    if (key := directions[0].weight_ih_l0) in graph.in_int8:
+        states = _int8(graph, inputs, lengths, graph.in_int8[key], *parts)
     else:
         matrices = (each.reshape(2, 4 * width, -1) for each in parts[:2])
         node = "LSTM", inputs, *matrices, _biases(parts[2]), lengths
@@ -73,9 +72,7 @@ def _int8(
 
 def _round(weights: Floats) -> tuple[np.ndarray, Floats]:
     """(directions, inputs, gates and units), with the step of each column."""
-    weights = weights.reshape(2, -1, weights.shape[-1]).transpose(0, 2, 1)
-    steps = np.maximum(np.abs(weights).max(1), 1e-12) / LARGEST_WEIGHT
-    return np.round(weights / steps[:, None]).astype(np.int8), steps
+    return round_columns(weights.reshape(2, -1, weights.shape[-1]).transpose(0, 2, 1))
 
 
 def _biases(bias: Floats) -> Floats:

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ..network import operations
 from ..network.operations import Bags
-from .graph import Graph
+from .graph import Graph, round_columns
 from .lstm import add_bilstm
 
 
@@ -43,6 +43,9 @@ class Traced:
 
     def relu(self) -> "Traced":
         return self._then("Relu")
+
+    def sigmoid(self) -> "Traced":
+        return self._then("Sigmoid")
 
     def tanh(self) -> "Traced":
         return self._then("Tanh")
@@ -75,7 +78,13 @@ def _names(value: Any) -> Any:
 
 
 def _linear(graph: Graph, inputs: str, weight: Tensor, bias: Tensor | None) -> str:
-    return graph.add("Gemm", inputs, weight, *([] if bias is None else [bias]), transB=1)
+    biases = [] if bias is None else [bias]
+    if weight not in graph.in_int8:
+        return graph.add("Gemm", inputs, weight, *biases, transB=1)
+    step, middle = 1 / 127, np.uint8(128)
+    rounded, steps = round_columns(weight.numpy(force=True).T)
+    parts = graph.add("QuantizeLinear", inputs, step, middle), rounded, step, steps, middle, ""
+    return graph.add("MatMulIntegerToFloat", *parts, *biases, domain="com.microsoft")
 
 
 def _pool(graph: Graph, table: str, bags: Any, mode: str, weights: str | None = None) -> str:
