@@ -2,9 +2,11 @@
 
     python benchmarks/speed.py TEST.spacy MODEL [MODEL...]
 
-TEST.spacy is GENIA's test part. Each figure comes from a fresh process, so no cache is warm.
+Each figure comes from a fresh process, so no cache is warm. The pipelines take turns, and a speed
+is the median of its turns. The last column is the first pipeline's figure over the second's.
 """
 
+import argparse
 import json
 import os
 import resource
@@ -14,6 +16,7 @@ import textwrap
 import time
 from itertools import cycle, groupby, islice
 from pathlib import Path
+from statistics import median
 
 import ner_per_label  # noqa: F401 (registers that peer's component)
 import psutil
@@ -98,11 +101,14 @@ MEASURES = {
 }
 
 
+def read_docs(data: str) -> list[Doc]:
+    with quick_msgpack():
+        return list(DocBin().from_disk(data).get_docs(Vocab()))
+
+
 def measure(name: str, data: str, model: str) -> None:
     set_current_ops(NumpyOps(use_blis=False))
-    with quick_msgpack():
-        docs = list(DocBin().from_disk(data).get_docs(Vocab()))
-    print(json.dumps(MEASURES[name](spacy.load(model), docs)))
+    print(json.dumps(MEASURES[name](spacy.load(model), read_docs(data))))
 
 
 def measure_apart(name: str, data: str, model: str) -> Figures:
@@ -110,13 +116,26 @@ def measure_apart(name: str, data: str, model: str) -> Figures:
     return json.loads(subprocess.check_output(command, env=os.environ | ONE_THREAD))
 
 
-def main(data: str, *models: str) -> None:
-    print(f"| | {' | '.join(Path(model).parents[1].name for model in models)} |")
-    for name in MEASURES:
-        results = [measure_apart(name, data, model) for model in models]
-        for row in results[0]:
-            print(f"| {row} | {' | '.join(f'{each[row]:,.1f}' for each in results)} |", flush=True)
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data")
+    parser.add_argument("models", nargs="+")
+    parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
+    parser.add_argument("--turns", type=int, default=5)
+    args = parser.parse_args()
+    print(f"| | {' | '.join(Path(model).parents[1].name for model in args.models)} | Ratio |")
+    for name in args.only:
+        turns = [
+            [measure_apart(name, args.data, model) for model in args.models]
+            for _ in range(args.turns if name in ("batches", "calls") else 1)
+        ]
+        for row in turns[0][0]:
+            columns = [[each[row] for each in own] for own in zip(*turns, strict=True)]
+            cells = [f"{median(column):,.1f}" for column in columns]
+            if ratios := sorted(turn[0][row] / turn[1][row] for turn in turns if turn[1:]):
+                cells.append(f"{median(ratios):.2f} ({ratios[0]:.2f} to {ratios[-1]:.2f})")
+            print(f"| {row} | {' | '.join(cells)} |", flush=True)
 
 
 if __name__ == "__main__":
-    measure(*sys.argv[2:]) if sys.argv[1] == "--measure" else main(*sys.argv[1:])
+    measure(*sys.argv[2:]) if sys.argv[1:2] == ["--measure"] else main()

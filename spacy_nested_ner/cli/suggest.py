@@ -43,6 +43,8 @@ def main(
     if output.resolve() in (pool.resolve(), exclude and exclude.resolve()):
         raise NestedNERError(f"{output} is an input. Name another output.")
     chosen = choose_writer(output, to)
+    if chosen not in (*TOOLS, "spacy"):
+        raise NestedNERError(f"Name the tool that will read {output} with --to {'|'.join(TOOLS)}.")
     config = find_brat_config(brat_config, pool) if chosen == "brat" else ""
     options = TextOptions(
         format=input_format, encoding=encoding, text_column=text_column, id_column=id_column

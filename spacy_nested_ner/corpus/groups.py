@@ -15,7 +15,11 @@ _MANY_FILES = 10  # of tokenised sentences, which are then one document each
 
 class Group(NamedTuple):
     key: int  # follows from the user's name for it, or else from its text
-    documents: list[Document]
+    wholes: list[list[Document]]  # each is a document, or the sentences of one
+
+    @property
+    def documents(self) -> list[Document]:
+        return [document for whole in self.wholes for document in whole]
 
     @property
     def has_mentions(self) -> bool:
@@ -76,7 +80,7 @@ def find_groups(documents: Sequence[Document]) -> list[Group]:
         for name in {document.group for document in whole} - {""}:
             first, second = sorted([root(text), root((False, text_fingerprint(name)))])
             above[second] = first
-    groups: dict[int, list[Document]] = defaultdict(list)
+    groups: dict[int, list[list[Document]]] = defaultdict(list)
     for text, whole in zip(texts, wholes.values(), strict=True):
-        groups[root(text)[1]] += whole
+        groups[root(text)[1]].append(whole)
     return [Group(*pair) for pair in groups.items()]

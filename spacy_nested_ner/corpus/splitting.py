@@ -46,7 +46,8 @@ def split(
             "named train, dev and test."
         )
     known = {key: part for key, part in (earlier or {}).items() if part in open_parts}
-    kept = {id(document): part for group in groups for document, part in _kept(group, known)}
+    homes_before = ((whole, _kept(whole, known)) for group in groups for whole in group.wholes)
+    kept = {id(document): part for whole, part in homes_before if part for document in whole}
     part_of = {}
     for group in groups:
         held = Counter(kept[id(each)] for each in group.documents if id(each) in kept)
@@ -77,12 +78,9 @@ def _drawn(group: Group, seed: int, missing: Sequence[str]) -> str:
     return part if part in missing else "train"
 
 
-def _kept(group: Group, known: Mapping[int, str]) -> list[tuple[Document, str]]:
-    """The group's documents that had a part. A sentence goes by most of its document."""
-    if not known:
-        return []
-    votes: dict[str, Counter[str | None]] = {each.id: Counter() for each in group.documents}
-    for document in group.documents:
-        votes[document.id][known.get(text_fingerprint(document.text))] += len(document.text)
-    winners = {name: counts.most_common(1)[0][0] for name, counts in votes.items()}
-    return [(each, part) for each in group.documents if (part := winners[each.id])]
+def _kept(whole: list[Document], known: Mapping[int, str]) -> str | None:
+    """The part that a document had. Its sentences go by most of its text."""
+    votes: Counter[str | None] = Counter()
+    for document in whole:
+        votes[known.get(text_fingerprint(document.text)) if known else None] += len(document.text)
+    return votes.most_common(1)[0][0]

@@ -4,7 +4,7 @@ import ctypes
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,6 +29,7 @@ from .runners import Runner, batch_documents
 
 # spaCy's tokenizer takes quadratic time over a run of punctuation.
 _LONGEST_RUN = 10_000
+_WORDS_KEPT = 100_000  # about 50 MB. Making the common words anew for each batch would be slow.
 
 
 @dataclass
@@ -165,8 +166,8 @@ class Annotator:
     encode: Callable[[Sequence[Document]], bytes]
 
     def __call__(self, documents: list[Document]) -> Part:
-        # The zone forgets the batch's new words, so the vocabulary does not grow with the input.
-        with self.nlp.memory_zone():
+        # A zone forgets the batch's new words, so the vocabulary does not grow with the input.
+        with self.nlp.memory_zone() if len(self.nlp.vocab) > _WORDS_KEPT else nullcontext():
             results = annotate(self.nlp, documents, self.spans_key)
             predictions = [each for each in results if isinstance(each, Document)]
             mentions = [mention for each in predictions for mention in each.mentions]

@@ -22,11 +22,12 @@ _OFF_EDGES = (
     "`nested-ner check` suggests a setting"
 )
 _CROSSING = (
-    "cross another mention. So few are taken for slips, and the model keeps to a tree, which holds "
-    "only one of the two. Correct them, or annotate more"
+    "cross another mention, and this model finds a tree, which holds only one of the two. Correct "
+    "them if they are slips. The head FilteredChartHead.v2 learns them if the training corpus has "
+    "at least 3, and they are 0.2% of its mentions"
 )
 _OLD_HEAD = (
-    "are discontinuous or cross another mention, and this head finds only a tree. Train a model "
+    "are discontinuous, and this head finds only continuous ones. Train a model "
     "whose head is spacy-nested-ner.FilteredChartHead.v2, as in the shipped default.cfg"
 )
 _TOO_LONG = "are longer than the head's max_width. Raise it, or set it to null"
@@ -107,13 +108,13 @@ def read_gold(
     numbers = {label: number for number, label in enumerate(cfg["labels"])}
     read = [_read(example, cfg, numbers, unreachable) for example in examples]
     counts = sum(len(each.outside_tree) for each in read), sum(len(each.whole) for each in read)
-    if is_meant := is_corpus and is_crossing_meant(*counts):
+    if is_corpus and is_crossing_meant(*counts):
         head.grow("crossing")
     if any(each.gapped for each in read):
         head.grow("cover")
     for each in read:
         for mention in () if head.has_role("crossing") else each.outside_tree:
-            unreachable.add(_OLD_HEAD if is_meant else _CROSSING, each.whole.pop(mention))
+            unreachable.add(_CROSSING, each.whole.pop(mention))
         while each.gapped and not head.has_role("cover"):
             unreachable.add(_OLD_HEAD, each.gapped.popitem()[1])
     covers = (edges[-1] - edges[0] for each in read for edges, _ in each.gapped)

@@ -1,13 +1,16 @@
 """spaCy's training loop, with checkpoints that a killed run resumes from."""
 
 import io
+import os
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
 from typing import Any
 
+import torch
 from spacy.language import Language
 from spacy.schemas import ConfigSchemaTraining
 from spacy.training import Example
@@ -21,6 +24,7 @@ from spacy.training.loop import (
 from spacy.util import fix_random_seed, registry, resolve_dot_names
 from tqdm import tqdm
 
+from .._compat import torch_modules
 from .checkpoint import Checkpoint, Progress
 
 _CHECKPOINT_SECONDS = 300  # and at every evaluation
@@ -39,6 +43,7 @@ class Trainer:
         self.train_corpus, self.dev_corpus = resolve_dot_names(config, corpora)
         self.checkpoint = Checkpoint(checkpoint, run, nlp, self.optimizer, self.frozen)
         self.progress = Progress()
+        self._all_threads = torch.get_num_threads()
 
     def train(self, say: Callable[[str], None], *, is_quiet: bool = False) -> None:
         """Leave `nlp` with the last weights, averaged if the optimizer averages."""
@@ -51,7 +56,8 @@ class Trainer:
             log_step, finish_log = settings["logger"](nlp, log, sys.stderr)
         steps, done = settings["max_steps"] or None, max(self.progress.step, 0)
         try:
-            with tqdm(desc="Training", total=steps, initial=done, leave=False, disable=None) as bar:
+            bar = tqdm(desc="Training", total=steps, initial=done, leave=False, disable=None)
+            with bar, _threads(1 if self._is_small() else self._all_threads):
                 self._run(log_step, bar)
         finally:
             finish_log()
@@ -66,6 +72,12 @@ class Trainer:
 
     def save(self, path: Path) -> None:
         create_before_to_disk_callback(self.settings["before_to_disk"])(self.nlp).to_disk(path)
+
+    def _is_small(self) -> bool:
+        """Our own steps are too small to share out: threads gain nothing, and spin when a core is
+        busy. A fine-tuned transformer, or a user who chose a count, keeps them."""
+        models = (pipe.model for pipe in self.checkpoint.pipes.values())
+        return "OMP_NUM_THREADS" not in os.environ and not any([*torch_modules(m)] for m in models)
 
     def _run(self, log_step: Callable[[dict[str, Any] | None], None], bar: tqdm) -> None:
         settings, progress = self.settings, self.progress
@@ -123,7 +135,9 @@ class Trainer:
     def _evaluate(self, info: dict[str, Any]) -> None:
         nlp, progress = self.nlp, self.progress
         evaluate = create_evaluation_callback(nlp, self.dev_corpus, self.settings["score_weights"])
-        with nlp.use_params(self.optimizer.averages):
+        # A frozen transformer reads the dev set at the first evaluation.
+        threads = torch.get_num_threads() if progress.scores else self._all_threads
+        with nlp.use_params(self.optimizer.averages), _threads(threads):
             info["score"], info["other_scores"] = evaluate()
             for name in self.checkpoint.pipes:
                 info["losses"].setdefault(name, 0.0)
@@ -133,3 +147,13 @@ class Trainer:
             if info["score"] == max(progress.scores)[0]:
                 progress.best_weights = self.checkpoint.get_weights()
                 progress.best_performance = progress.performance
+
+
+@contextmanager
+def _threads(count: int) -> Iterator[None]:
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)

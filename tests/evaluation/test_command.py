@@ -49,7 +49,7 @@ def test_it_prints_the_tables_and_writes_both_files(run):
     printed, report = run("gold.ann", "--html", "out/errors.html", "--gpu-id", "-1")
     rows = [line.split() for line in printed.splitlines()]
     assert ["overall", "100.00", "50.00", "66.67", "4", "2"] in rows
-    assert ["inner", "100.00", "100.00", "100.00", "1", "1"] in rows
+    assert ["inner", "100.00", "50.00", "66.67", "2", "1"] in rows  # one is the discontinuous
     assert ["discontinuous", "-", "0.00", "0.00", "1", "0"] in rows
     assert report["format_version"] == 1
     assert (report["overall"]["f"], report["calibration"]["ece"]) == (2 / 3, None)

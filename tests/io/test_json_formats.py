@@ -36,7 +36,7 @@ def task(*annotations, **data):
         {"tokens": WORDS, "entity_mentions": [{"start": 2, "end": 3, "entity_type": "GPE"}]},
         {"tokens": WORDS, "entities": [{"start": 2, "end": 2, "type": "GPE", "text": "Ghana"}]},
         {"tokens": WORDS, "ner_tags": ["O", "O", "B-GPE"]},
-        {"sentence": WORDS, "ner": [{"index": [2], "type": "GPE"}, {"index": [0, 2], "type": "X"}]},
+        {"sentence": WORDS, "ner": [{"index": [2], "type": "GPE"}]},
         {"id": 5, "result": [region(GPE)], "task": {"id": 1, "data": {"text": TEXT}}},
         {"data": {"text": TEXT}, "completions": [{"result": [region(GPE)]}]},
         task({"result": [region(GPE)]}, text="Bank  of  Ghana (tokenised)", original=TEXT),
@@ -46,6 +46,11 @@ def task(*annotations, **data):
 def test_each_kind_of_record(write, read, value):
     result = read(write("a.json", json.dumps(value)))
     assert ([record.text for record in result.records], result.mentions) == ([TEXT], [GHANA])
+
+
+def test_a_list_of_indices_with_a_gap_is_discontinuous(write, read):
+    path = write("a.jsonl", [{"sentence": WORDS, "ner": [{"index": [0, 2], "type": "X"}]}])
+    assert [each.fragments for each in read(path).records[0].mentions] == [((0, 4), (8, 13))]
 
 
 def test_token_json_keeps_spaces_tags_and_ids(write, read):

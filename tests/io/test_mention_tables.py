@@ -10,6 +10,7 @@ import pytest
 
 from spacy_nested_ner.data.document import Document, Mention
 from spacy_nested_ner.errors import NestedNERError
+from spacy_nested_ner.io.format import Setup
 from spacy_nested_ner.io.formats import WRITERS
 from spacy_nested_ner.io.texts import read_texts
 
@@ -25,7 +26,7 @@ def write_mentions(texts, target):
         for key, each in zip(TEXTS, read_texts(texts), strict=True)
     ]
     writer = WRITERS[target.suffix[1:]]
-    writer.join([writer.encode(documents)], target)
+    writer.join([writer.encode(documents)], target, Setup())
     return target
 
 

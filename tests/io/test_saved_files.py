@@ -59,7 +59,7 @@ def test_names_and_strays(sample, write, read):
         write(f"MES DONNÉES/{name}", content)
     result = read(path.parent)
     assert result.mentions == sample.mentions
-    assert result.report.skipped_files.total == len(strays)
+    assert result.report.skipped_files.total == len(strays) - (path.suffix == ".ANN")  # its config
 
 
 @pytest.mark.parametrize("kind", ["zip", "tar.gz", "tar"])

@@ -20,7 +20,7 @@ def test_brat_lines(write, read):
         "T6\tsign 3 3\t",
         "*\tEquiv T1 T2\n",
     ]
-    result = read(path := write("a.ann", "\n".join(lines)))
+    result = read(path := write("a.ann", "\n".join(lines)), discontinuous="drop")
     whole = [("pain", "sign"), ("left and\nright", "side"), ("7", "number")]
     assert result.mentions == whole
     account = result.report.describe()
@@ -31,6 +31,7 @@ def test_brat_lines(write, read):
     def added(**options):
         return sorted(set(read(path, **options).mentions) - set(whole))
 
+    assert ((8, 12), (23, 26)) in [each.fragments for each in read(path).records[0].mentions]
     assert added(discontinuous="join") == []
     assert added(discontinuous="cover") == [("left and\nright arm", "body part 2")]
     assert added(discontinuous="split") == [("arm", "body part 2"), ("left", "body part 2")]
@@ -42,7 +43,7 @@ def test_brat_mention_over_a_line_end_is_joined(write, read):
     path = write("a.ann", "T1\tORG 4 11;12 17\tBank of Ghana\nT2\tGPE 12 17\tGhana\n")
     dropped = read(path, discontinuous="drop")
     assert dropped.mentions == [GHANA]
-    assert "--discontinuous join keeps these): 1" in dropped.report.describe()
+    assert "whitespace (see --discontinuous): 1" in dropped.report.describe()
     result = read(path)
     assert result.mentions == [("Bank of\nGhana", "ORG"), GHANA]
     assert "2 read = 1 kept + 1 adjusted + 0 dropped" in result.report.describe()

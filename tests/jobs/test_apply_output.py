@@ -9,6 +9,7 @@ from spacy.vocab import Vocab
 from spacy_nested_ner.corpus.reading import read_documents
 from spacy_nested_ner.data.document import Document
 from spacy_nested_ner.errors import NestedNERError
+from spacy_nested_ner.io.format import Setup
 from spacy_nested_ner.io.formats import WRITERS
 from spacy_nested_ner.io.options import Options
 from spacy_nested_ner.io.report import Report
@@ -17,7 +18,7 @@ from spacy_nested_ner.jobs.apply import Annotator
 
 pytestmark = pytest.mark.usefixtures("small_batches")
 
-COLUMNS = ["doc_id", "start", "end", "label", "text", "score", "depth", "parent"]
+COLUMNS = ["doc_id", "start", "end", "label", "text", "score", "depth", "parent", "fragments"]
 TEXTS = {
     "a": "😀 The Governor of the Bank of England\r\nflew to New\r\nYork.",
     "b": "Nothing here.",
@@ -32,6 +33,7 @@ ROWS = [
     ["c", 0, 7, "LOC", "England", None, 0, None],
     ["c", 0, 7, "TEAM", "England", None, 0, None],
 ]
+ROWS = [[*row, None] for row in ROWS]  # none has fragments
 RECORDS = [dict(zip(COLUMNS, row, strict=True)) for row in ROWS]
 
 
@@ -105,7 +107,7 @@ def test_brat_gives_every_id_a_file_inside_the_folder_and_replaces_nothing(write
     folder = write("out.brat", {key: f"England {key}" for key in ids})
     texts = [path.read_bytes().decode() for path in folder.glob("[!.]*.txt")]
     assert sorted(texts) == sorted(f"England {key}" for key in ids)
-    assert "[entities]\nLOC\nTEAM\n" in (folder / "annotation.conf").read_text()
+    assert "\nLOC\nORG\nPER\nTEAM\n" in (folder / "annotation.conf").read_text()
     with pytest.raises(NestedNERError, match="may hold corrections"):
         write("out.brat")
 
@@ -127,7 +129,8 @@ def test_scores_and_the_key_come_from_the_component(apply, tmp_path):
     assert {row["text"]: row["score"] for row in rows} == pytest.approx(expected, abs=1e-4)
 
 
-def test_new_words_do_not_stay_in_memory(model):
+def test_new_words_do_not_stay_in_memory(model, monkeypatch):
+    monkeypatch.setattr("spacy_nested_ner.jobs.apply._WORDS_KEPT", 0)
     annotate = Annotator(spacy.load(model), "sc", WRITERS["csv"].encode)
     sizes = set()
     for batch in range(3):
@@ -144,7 +147,7 @@ def test_parts_of_any_size_join_into_one_docbin(tmp_path):
     documents = [[Document(w, w, doc=Doc(vocab, [w], [False])) for w in each] for each in batches]
     many_strings = Doc(vocab, [str(number) for number in range(2**16)])
     documents.append([Document("many", "", doc=many_strings)])
-    writer.join(map(writer.encode, documents), tmp_path / "a.spacy")
+    writer.join(map(writer.encode, documents), tmp_path / "a.spacy", Setup())
     *read, last = read_texts(tmp_path / "a.spacy")
     assert [(each.id, each.text) for each in read] == [(w, w) for each in batches for w in each]
     assert last.text == many_strings.text

@@ -37,7 +37,7 @@ def run_until_killed(cli, model, news, tmp_path):
                 die()
             saved.append(save(store, name, part))
 
-        def join_one(parts, target):
+        def join_one(parts, target, setup):
             target.write_bytes(next(iter(parts)))
             die()
 
@@ -121,9 +121,9 @@ def test_a_disk_that_fills_at_the_last_step(cli, model, news, tmp_path, monkeypa
         pytest.importorskip("pyarrow")
     real, output = WRITERS[name], tmp_path / f"out.{name}"
 
-    def join_on_a_full_device(parts, target):
+    def join_on_a_full_device(parts, target, setup):
         target.symlink_to("/dev/full")
-        real.join(parts, target)
+        real.join(parts, target, setup)
 
     monkeypatch.setitem(WRITERS, name, replace(real, join=join_on_a_full_device))
     with pytest.raises(NestedNERError, match=rf"disk that holds .*out\.{name} is full"):

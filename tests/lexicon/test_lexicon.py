@@ -33,9 +33,10 @@ def test_matching_equals_brute_force(ngrams, ids):
         for end in range(start + 1, len(ids) + 1)
         if tuple(ids[start:end]) in ngrams
     ]
-    found = lexicon.match(np.array(ids, dtype=np.int32))
-    assert list(zip(*found, strict=True)) == expected
-    assert [array.dtype for array in found] == [np.int64] * 3
+    for padding in 0, storage._FEW_WORDS + 1:  # a few words are matched in another way
+        found = lexicon.match(np.array(ids + [-1] * padding, dtype=np.int32))
+        assert list(zip(*found, strict=True)) == expected
+        assert [array.dtype for array in found] == [np.int64] * 3
 
 
 @pytest.mark.parametrize("kind", DEFAULT_THRESHOLDS)

@@ -121,7 +121,7 @@ def test_without_such_gold_the_new_head_is_the_old_one(kit):
 
 
 def test_two_stray_crossing_pairs_keep_the_tree(kit):
-    with pytest.warns(NestedNERWarning, match="taken for slips"):
+    with pytest.warns(NestedNERWarning, match="if they are slips"):
         nlp = kit.pipeline(head_version=2)
         examples = [example(nlp, *case) for case in CROSSING[:2]]
         nlp.initialize(lambda: examples)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import spacy
+import torch
 from spacy.tokens import DocBin
 
 from spacy_nested_ner import NestedNERError, convert
@@ -159,3 +160,23 @@ def test_a_folder_replaces_an_empty_one_where_renaming_over_it_fails(tmp_path, m
     with whole_file(tmp_path / "out") as scratch:
         (scratch / "inner").mkdir(parents=True)
     assert os.listdir(tmp_path / "out") == ["inner"]
+
+
+@pytest.mark.parametrize(("chosen", "expected"), [(None, 1), ("2", 2)])
+def test_training_takes_one_thread_unless_told(recipe, tmp_path, monkeypatch, chosen, expected):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    if chosen:
+        monkeypatch.setenv("OMP_NUM_THREADS", chosen)
+    counts, update = set(), spacy.Language.update
+
+    def counted(*args, **options):
+        counts.add(torch.get_num_threads())
+        return update(*args, **options)
+
+    monkeypatch.setattr(spacy.Language, "update", counted)
+    torch.set_num_threads(2)
+    try:
+        fit(replace(recipe, overrides=SHORT | {"training.max_steps": 2}), tmp_path, print)
+        assert (counts, torch.get_num_threads()) == ({expected}, 2)
+    finally:
+        torch.set_num_threads(1)

@@ -3,10 +3,11 @@
 import json
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from ...data.document import Document, Mention, tidy_fragments
+from ...data.document import Document, InputError, Mention, tidy_fragments
 from .. import brat_config
 from ..format import NO_LABEL, Format, Setup, Writer, free_path
 from ..offsets import to_code_points
@@ -51,9 +52,10 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     if mentions:
         _check_whole(source, mentions, text)
     document = Document(source.path.stem, text, mentions, source.at(), links=links)
-    if source.config:
-        report.brat_config = report.brat_config or source.config.text
-        labels = brat_config.read_labels(source.config.text)
+    with suppress(InputError):  # the annotations stand without an annotation.conf that is not text
+        config = source.config.text if source.config else ""
+        report.brat_config = report.brat_config or config
+        labels = brat_config.read_labels(config)
         for mention in mentions:
             mention.label = labels.get(mention.label, mention.label)
     document.annotator = str(source.path.parent)
