@@ -187,7 +187,7 @@ def _distinct_words(found: DocWords, vocab: Vocab, module: Any) -> Words:
         kinds = orths if terms is None else np.where(terms.any(1), -1 - types, orths)
         _, firsts, types = np.unique(kinds, return_index=True, return_inverse=True)
         orths, keys, terms = orths[firsts], keys[firsts], None if terms is None else terms[firsts]
-    texts = [*map(vocab.strings.__getitem__, orths.view(np.uint64).tolist())]
+    texts: list[Any] = [*map(vocab.strings.__getitem__, orths.view(np.uint64).tolist())]
     static = _static_vectors(vocab, texts, module.static_width) if module.static_width else None
     return Words(found.lengths, types, texts, keys, static, module.tags and found.tags, terms)
 

@@ -6,7 +6,6 @@ from spacy.tokens import Span
 
 from spacy_nested_ner.data.docs import from_doc, to_doc
 from spacy_nested_ner.data.document import Document, Mention, Place
-from spacy_nested_ner.errors import NestedNERError
 
 
 @pytest.fixture(scope="module")
@@ -64,5 +63,6 @@ def test_ents_are_a_spans_key(nlp):
 
 
 def test_fragments_never_pose_as_one_span(nlp):
-    with pytest.raises(NestedNERError, match="several fragments"):
-        to_doc(Document("a", "a b c", [Mention(((0, 1), (4, 5)), "A")]), nlp)
+    mentions = [Mention(((0, 1), (4, 5)), "A")]
+    doc = to_doc(Document("a", "a b c", mentions), nlp)
+    assert not doc.spans["sc"] and from_doc(doc, "sc").mentions == mentions

@@ -39,6 +39,7 @@ def test_it_learns_the_sample_with_a_lexicon_of_tag_pmi(project):
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_the_examples_in_the_docs(project, monkeypatch, page):
     monkeypatch.chdir(project.path)
+    monkeypatch.setenv("MODEL", str(project.model))  # for the web service
     exec(compile("\n".join(EXAMPLES[page]), page, "exec"), {})
 
 

@@ -73,7 +73,7 @@ class CharacterCNN(nn.Module):
 def character_trigrams(words: Sequence[str]) -> tuple[Ints, Bags]:
     """The rows of each character and its neighbours, and each word's trigrams."""
     text = "\0".join(["", *words, ""]).encode("utf-32-le", "surrogatepass")
-    rows = _CHARACTER_ROW.take(np.frombuffer(text, dtype="<u4"))
+    rows: np.ndarray = _CHARACTER_ROW.take(np.frombuffer(text, dtype="<u4"))
     lengths = np.array([*map(len, words)])
     owners = np.arange(len(words)).repeat(lengths)
     numbers = np.arange(len(owners))

@@ -12,12 +12,8 @@ from torch import nn
 from ..arrays import Floats
 from .graph import Graph, round_columns
 
-_GATE_ORDER = [
-    0,
-    3,
-    1,
-    2,
-]  # torch has input, forget, cell, output; ONNX input, output, forget, cell
+# torch has input, forget, cell, output; ONNX has input, output, forget, cell.
+_GATE_ORDER = [0, 3, 1, 2]
 _WIDE_OPEN = 30.0
 
 
@@ -33,8 +29,8 @@ def add_bilstm(graph: Graph, inputs: str, lengths: str, *directions: nn.LSTM) ->
         states = _int8(graph, inputs, lengths, graph.in_int8[key], *parts)
     else:
         matrices = (each.reshape(2, 4 * width, -1) for each in parts[:2])
-        node = "LSTM", inputs, *matrices, _biases(parts[2]), lengths
-        states = graph.add(*node, direction="bidirectional", hidden_size=width)
+        operands = inputs, *matrices, _biases(parts[2]), lengths
+        states = graph.add("LSTM", *operands, direction="bidirectional", hidden_size=width)
     return graph.add("Reshape", graph.add("Transpose", states, perm=[0, 2, 1, 3]), [0, 0, -1])
 
 
