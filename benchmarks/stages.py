@@ -30,9 +30,9 @@ STAGES: list[tuple[Any, str, Callable[..., str]]] = [
 def time_calls(owner: Any, name: str, stage: Callable[..., str], seconds: Counter) -> None:
     function = getattr(owner, name)
 
-    def timed(*args: Any) -> Any:
+    def timed(*args: Any, **options: Any) -> Any:
         started = time.process_time()
-        result = function(*args)
+        result = function(*args, **options)
         seconds[stage(*args)] += time.process_time() - started
         return result
 

@@ -93,7 +93,11 @@ class BiLSTMLayer(EncoderLayer):
     def is_int8(self) -> bool:
         return bool(self.shim.sizes.get("int8"))
 
-    def use_int8(self, docs: Sequence[Doc]) -> bool:
+    @property
+    def head_is_int8(self) -> bool:
+        return self.is_int8 and self.shim.sizes["int8"] != "encoder"
+
+    def use_int8(self, docs: Sequence[Doc], *, with_head: bool = True) -> bool:
         """Predict in int8, scaled for words like those of the docs. False if it cannot."""
         if not self.has_runtime or not (found := DocWords(docs)):
             return False
@@ -102,7 +106,8 @@ class BiLSTMLayer(EncoderLayer):
         extremes = np.stack([table.min(0), table.max(0)])
         if module.terms is not None:  # the docs may have no term of some label
             extremes[:, -module.terms.width :] = [[0], [TERM_STRENGTH]]
-        module.input_range, self.shim.sizes["int8"] = torch.from_numpy(extremes), True
+        module.input_range = torch.from_numpy(extremes)
+        self.shim.sizes["int8"] = "all" if with_head else "encoder"
         self.shim.forget_runtime()
         return True
 

@@ -110,7 +110,7 @@ def _forward(model: NestedModel, docs: list[Doc], is_train: bool) -> tuple[Chart
     vectors: Any
     backprop_tok2vec: Callable
     if not is_train and isinstance(model.tok2vec, BiLSTMLayer) and model.tok2vec.has_runtime:
-        model.head.shim.follow_encoder(is_int8=model.tok2vec.is_int8)
+        model.head.shim.follow_encoder(is_int8=model.tok2vec.head_is_int8)
         vectors, backprop_tok2vec = model.tok2vec(docs, False)
     # With no words there is nothing to find, and a listener would fail on the empty batch.
     elif not is_train and (model.has_transformer or all(t.is_space for doc in docs for t in doc)):

@@ -58,7 +58,7 @@ class ModuleShim(Shim):
         return None if self.module.training else runtime_for(self.module, int8=self._reads_int8)
 
     def follow_encoder(self, *, is_int8: bool) -> None:
-        """A head predicts in int8 when its encoder does."""
+        """The encoder knows whether the head predicts in int8."""
         if is_int8 != self._reads_int8:
             self._reads_int8 = is_int8
             self.forget_runtime()

@@ -34,10 +34,13 @@ def calibrate(nlp: Language, pipe: NestedNER, examples: Sequence[Example]) -> No
 
 
 def choose_precision(nlp: Language, pipe: NestedNER, examples: Sequence[Example]) -> dict[str, Any]:
-    """Turn int8 on unless it costs F1. Return the pipeline's scores as it is left."""
+    """Turn int8 on wherever it costs no F1. Return the pipeline's scores as it is left."""
     scores, encoder = nlp.evaluate(examples), pipe.model.tok2vec
-    if isinstance(encoder, BiLSTMLayer) and encoder.use_int8([each.predicted for each in examples]):
-        in_int8, key = nlp.evaluate(examples), f"spans_{pipe.key}_f"
+    docs, key = [each.predicted for each in examples], f"spans_{pipe.key}_f"
+    for with_head in True, False:  # the encoder alone has most of the gain
+        if not (isinstance(encoder, BiLSTMLayer) and encoder.use_int8(docs, with_head=with_head)):
+            break
+        in_int8 = nlp.evaluate(examples)
         if (in_int8[key] or 0) >= (scores[key] or 0) - _MOST_F1_LOST:
             return in_int8
         encoder.use_float32()

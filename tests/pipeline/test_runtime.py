@@ -112,15 +112,21 @@ def test_int8_is_saved_and_ends_with_more_training(kit, trained, tmp_path):
     assert not model_of(spacy.load(tmp_path)).tok2vec.is_int8
 
 
-@pytest.mark.parametrize(("f1_in_int8", "is_kept"), [(0.81, True), (0.7995, True), (0.798, False)])
-def test_int8_may_cost_a_tenth_of_a_point(kit, saved, monkeypatch, f1_in_int8, is_kept):
+@pytest.mark.parametrize(
+    ("whole", "encoder_alone", "chosen"),
+    [(0.7995, 0.81, (True, True)), (0.798, 0.7995, (True, False)), (0.798, 0.798, (False, False))],
+)
+def test_int8_may_cost_a_tenth_of_a_point(kit, saved, monkeypatch, whole, encoder_alone, chosen):
     nlp = spacy.load(saved)
-    encoder = model_of(nlp).tok2vec
-    monkeypatch.setattr(
-        nlp, "evaluate", lambda examples: {"spans_sc_f": f1_in_int8 if encoder.is_int8 else 0.8}
-    )
+    f1 = {(False, False): 0.8, (True, False): encoder_alone, (True, True): whole}
+
+    def in_use(nlp):
+        return model_of(nlp).tok2vec.is_int8, model_of(nlp).tok2vec.head_is_int8
+
+    monkeypatch.setattr(nlp, "evaluate", lambda examples: {"spans_sc_f": f1[in_use(nlp)]})
     scores = choose_precision(nlp, nlp.get_pipe("nested_ner"), kit.examples(nlp))
-    assert (encoder.is_int8, scores["spans_sc_f"]) == (is_kept, f1_in_int8 if is_kept else 0.8)
+    assert scores["spans_sc_f"] == f1[chosen]
+    assert in_use(nlp) == in_use(spacy.load(saved).from_bytes(nlp.to_bytes())) == chosen
 
 
 def test_other_encoders_keep_torch_and_float32(kit):

@@ -53,7 +53,7 @@ class BiLSTMEncoder(WindowedEncoder):
         word_dropout: float,
         character_dropout: float,
         terms: dict[str, int] | None = None,
-        int8: bool = False,
+        int8: str = "",
     ) -> None:
         super().__init__()
         self.output_width, self.static_width = width + upstream_width, static_width
