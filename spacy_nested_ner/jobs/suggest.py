@@ -22,8 +22,8 @@ from ..pipeline.component import NestedNER
 from .apply import annotate, check_length
 from .runners import batch_documents
 
-_COMMON = 16  # occurrences, past which a word counts for no more
-_REPEAT = 0.5  # what a doubt is still worth, for each chosen text that has its word
+_COMMON = 400  # occurrences, past which a word counts for no more
+_REPEAT = 0.8  # what a doubt is still worth, for each chosen text that has its word
 _OPENING_COST = 5  # words, so that a text is not chosen merely for being short
 
 

@@ -136,7 +136,7 @@ def test_each_pick_is_the_best_that_is_left(texts):
         }
         assert worth[int(pick.document.id)] == pytest.approx(max(worth.values()))
         for word in left.pop(int(pick.document.id)):
-            weights[word] /= 2
+            weights[word] *= 0.8
     assert not left
 
 
