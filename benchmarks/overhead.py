@@ -2,7 +2,7 @@
 
     python benchmarks/overhead.py help
     python benchmarks/overhead.py apply MODEL TEXTS
-    python benchmarks/overhead.py frozen MODEL TEST.spacy
+    python benchmarks/overhead.py frozen MODEL TEXTS
 
 `apply` is the whole command, start-up included, against a program that loads the model, reads the
 same texts and calls nlp.pipe. `frozen` is the model's int8 against float32 in torch.
