@@ -67,6 +67,7 @@ def distill(job: Distillation, say: Callable[[str], None]) -> Result:
         raise NestedNERError("Name annotations (--vars.data), a teacher (--vars.teacher) or both.")
     check_not_overwritten(job.teacher, job.output)
     use_gpu(job.recipe.gpu_id)
+    named = load_pipeline(job.teacher) if job.teacher else None  # a wrong name fails at once
     texts, work = Texts(job.text), job.corpus / "distill"
     gold: dict[str, list[Document]] = {part: [] for part in PARTS}
     if job.data:
@@ -74,13 +75,14 @@ def distill(job: Distillation, say: Callable[[str], None]) -> Result:
         say(account.describe())
     sample = _sample(job, texts, gold, say)
 
-    if job.teacher:
-        teacher = Teacher(job.teacher, sample.passages, job.teacher_key)
+    if named:
+        teacher = Teacher(job.teacher, named, sample.passages, job.teacher_key)
         say(_forecast(job, gold, sample, teacher))
     else:
         say(_forecast(job, gold, sample, None))
         say("Training the teacher.")
-        teacher = Teacher(_train_teacher(job, work, say), sample.passages)
+        trained = _train_teacher(job, work, say)
+        teacher = Teacher(trained, load_pipeline(trained), sample.passages)
     say(f"Labelling the text with {teacher.name}.")
     silver = teacher.label(sample.passages, work, say)
     if job.data:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import srsly
+from spacy.language import Language
 
 from ..corpus.passages import count_words
 from ..data.docs import spans_under
@@ -14,16 +15,16 @@ from ..data.fragments import mention_keys
 from ..errors import NestedNERError
 from ..files import fingerprint, whole_file
 from ..io.texts import Texts
-from ..pipeline.loading import find_spans_key, load_pipeline
+from ..pipeline.loading import find_spans_key
 from .apply import ApplyJob
 
 _TRIAL_PASSAGES = 12
 
 
 class Teacher:
-    def __init__(self, name: str, passages: list[Document], key: str = "") -> None:
+    def __init__(self, name: str, nlp: Language, passages: list[Document], key: str = "") -> None:
         """A trial on the first passages shows where it writes, and how quickly."""
-        self.name, self.nlp = name, load_pipeline(name)
+        self.name, self.nlp = name, nlp
         texts = [passage.text for passage in passages[:_TRIAL_PASSAGES]]
         started = time.perf_counter()
         docs = list(self.nlp.pipe(texts))

@@ -138,6 +138,12 @@ def test_what_cannot_teach_is_refused(job, tmp_path):
     assert not (job.output / "model-best").exists()
 
 
+def test_a_missing_teacher_is_refused_before_anything_is_read(job):
+    with pytest.raises(NestedNERError, match="no-such-teacher"):
+        distill(replace(job, teacher="no-such-teacher"), print)
+    assert not job.corpus.exists()
+
+
 @pytest.fixture
 def served(tmp_path, monkeypatch):
     """A folder, and its address on loopback."""
