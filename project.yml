@@ -21,6 +21,9 @@ vars:
   terms: ""
   # Unlabelled text for the lexicon and for distill: a file, folder or archive.
   text: ""
+  # Its column, if it is a table, and its encoding (empty finds it).
+  text_column: "text"
+  text_encoding: ""
   # word-pmi, word-frequency, tag-pmi or tag-frequency. auto is tag-pmi where there are tags.
   lexicon: "auto"
   # spaCy pipelines that supply part-of-speech tags and static word vectors.
@@ -122,7 +125,7 @@ commands:
   - name: "lexicon"
     help: "Compute PMI over the tagged corpus and any unlabelled text"
     script:
-      - 'python -m spacy_nested_ner lexicon corpus/tagged.spacy corpus/lexicon --lang ${vars.lang} --kind ${vars.lexicon} --text "${vars.text}" --tagger "${vars.tagger}"'
+      - 'python -m spacy_nested_ner lexicon corpus/tagged.spacy corpus/lexicon --lang ${vars.lang} --kind ${vars.lexicon} --text "${vars.text}" --text-column "${vars.text_column}" --encoding "${vars.text_encoding}" --tagger "${vars.tagger}"'
     deps: ["corpus/tagged.spacy"]
     outputs: ["corpus/lexicon"]
     no_skip: true
@@ -152,6 +155,7 @@ commands:
         --transformer "${vars.transformer}" --tokenizer ${vars.tokenizer} --epochs ${vars.epochs}
         --seed ${vars.seed} --gpu-id ${vars.gpu_id} --overrides "${vars.overrides}"
         --group "${vars.group}" --terms "${vars.terms}"
+        --text-column "${vars.text_column}" --encoding "${vars.text_encoding}"
     outputs: ["training/model-best", "training/metrics.json", "training/errors.html"]
     no_skip: true
 

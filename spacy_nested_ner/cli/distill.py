@@ -5,9 +5,10 @@ import typer
 from wasabi import msg, table
 
 from ..errors import NestedNERError
-from ..io.options import Options
+from ..io.options import Options, TextOptions
 from ..template import UNSET_DATA
 from ._settings import parse_overrides, parse_reading_flags
+from ._texts import TextColumn
 from ._training import Configs, Epochs, GpuId, Overrides, Seed, Terms, Tokenizer, Transformer
 
 if TYPE_CHECKING:
@@ -36,6 +37,8 @@ def main(
     group: Annotated[
         str, typer.Option(help="A field or id pattern that keeps its documents in one part.")
     ] = "",
+    text_column: TextColumn = "text",
+    encoding: Annotated[str, typer.Option(help="The encoding of the text. Default: found.")] = "",
 ) -> None:
     """Label text with a teacher, and train a fast student on it. Run it again to resume."""
     from ..evaluation.tables import format_report
@@ -64,6 +67,7 @@ def main(
     job = Distillation(
         recipe,
         text=Path(text),
+        text_options=TextOptions(text_column=text_column, encoding=encoding or None),
         data=Path(data) if data else None,
         options=parse_reading_flags(settings, Options(group=group)),
         teacher=teacher,

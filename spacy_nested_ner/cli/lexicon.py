@@ -5,6 +5,7 @@ import typer
 
 from ..errors import NestedNERError
 from ._reading import Encoding
+from ._texts import TextColumn
 from ._workers import NProcess, Ray, RayAddress
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def main(
             metavar="PATH", help="Unlabelled text: a file, folder or archive. Repeatable."
         ),
     ] = None,
-    text_column: Annotated[str, typer.Option(help="The column that holds the text.")] = "text",
+    text_column: TextColumn = "text",
     tagger: Annotated[str, typer.Option(help="A spaCy pipeline for text that has no tags.")] = "",
     threshold: Annotated[
         str, typer.Option(metavar="NUMBER", help="The least PMI or count. Default: the paper's.")

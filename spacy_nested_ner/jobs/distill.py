@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +16,7 @@ from ..data.docs import to_doc
 from ..data.document import PARTS, Document
 from ..data.fingerprints import FINGERPRINT_KEY
 from ..errors import NestedNERError
-from ..io.options import Options
+from ..io.options import Options, TextOptions
 from ..io.texts import Texts
 from ..model.frozen import frozen_layers
 from ..pipeline.component import NestedNER
@@ -48,6 +48,7 @@ class Distillation:
     max_words: int
     options: Options
     teacher_key: str = ""
+    text_options: TextOptions = field(default_factory=TextOptions)
 
 
 class Figures(NamedTuple):
@@ -68,7 +69,7 @@ def distill(job: Distillation, say: Callable[[str], None]) -> Result:
     check_not_overwritten(job.teacher, job.output)
     use_gpu(job.recipe.gpu_id)
     named = load_pipeline(job.teacher) if job.teacher else None  # a wrong name fails at once
-    texts, work = Texts(job.text), job.corpus / "distill"
+    texts, work = Texts(job.text, job.text_options), job.corpus / "distill"
     gold: dict[str, list[Document]] = {part: [] for part in PARTS}
     if job.data:
         gold, account = prepare(job.data, job.corpus, job.recipe.lang, 0, job.options)

@@ -84,6 +84,20 @@ def test_rules_and_text_alone_make_a_student(new_project, tmp_path, text):
     assert [span.text for span in doc.spans["sc"]] == ["Bank of Oslo", "Oslo"]
 
 
+def test_the_project_reads_text_by_its_column_and_encoding(new_project, tmp_path):
+    table = tmp_path / "notes.csv"
+    table.write_text("\n".join(["body", *(f"Вчера утром {line}" for line in LINES)]), "koi8-r")
+    reading = {"text": table, "text_column": "body", "text_encoding": "koi8-r"}
+    project = new_project(tmp_path / "project")
+    teacher = rules(tmp_path / "rules", "span_ruler")
+    project.run("distill", teacher=teacher, overrides="training.max_steps=2", **reading)
+    learned = project.path / "corpus/distill/train.spacy"
+    assert {doc[0].text for doc in DocBin().from_disk(learned).get_docs(Vocab())} == {"Вчера"}
+    for step in "convert", "tag":
+        project.run(step)
+    assert "вчера утром" in project.run("lexicon", lexicon="word-frequency", **reading).lower()
+
+
 def test_a_frozen_teacher_is_trained_and_each_stage_is_kept(job, tiny_bert, monkeypatch):
     docs = convert(job.data, lang="en")
     job.text.write_text("\n".join([*LINES, *(doc.text.upper() for doc in docs)]))
