@@ -1,6 +1,6 @@
 """CPU time until the default config reaches a peer's best dev score.
 
-    OMP_NUM_THREADS=1 python benchmarks/training_time.py runs/genia runs/genia-spancat
+    OMP_NUM_THREADS=1 python benchmarks/training_time.py runs/genia runs/genia-finder
 
 Both clocks start with the process, and both score the dev set every 200 steps.
 """
