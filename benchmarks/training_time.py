@@ -2,7 +2,7 @@
 
     OMP_NUM_THREADS=1 python benchmarks/training_time.py runs/genia runs/genia-finder
 
-Both clocks start with the process, and both score the dev set every 200 steps.
+Both clocks start with the process, and include the scoring of the dev set as they go.
 """
 
 import json
