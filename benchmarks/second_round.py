@@ -118,11 +118,11 @@ def with_terms(corpus: Corpus, seeds: list[int], part: str) -> None:
     ordered = sorted(corpus["train"], key=lambda each: each.id)
     held_out = {each.text for name in PARTS[1:] for each in corpus[name]}
     terms = {
-        f"{' '.join(mention.spell(document.text).split())}\t{mention.label}\n"
+        f"{' '.join(mention.surface_text(document.text).split())}\t{mention.label}\n"
         for number, document in enumerate(ordered)
         if number % 8 and document.text not in held_out
         for mention in document.mentions
-        if mention.is_continuous and len(mention.spell(document.text).split()) <= 8
+        if mention.is_continuous and len(mention.surface_text(document.text).split()) <= 8
     }
     rows = {}
     with tempfile.TemporaryDirectory() as scratch:

@@ -14,7 +14,7 @@ from .errors import NestedNERError
 
 
 @contextmanager
-def whole_file(path: Path) -> Iterator[Path]:
+def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that replaces `path` if the block finishes."""
     path.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because a rename is atomic only within one file system.
@@ -75,7 +75,7 @@ def fingerprint(settings: object, paths: Iterable[Path] = ()) -> str:
 
 
 @contextmanager
-def explain_full_disk(place: Path | str, cure: str) -> Iterator[None]:
+def explain_full_disk(place: Path | str, hint: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -83,4 +83,4 @@ def explain_full_disk(place: Path | str, cure: str) -> Iterator[None]:
         is_full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         if not is_full and " requested and " not in str(error):
             raise
-        raise NestedNERError(f"The disk that holds {place} is full. {cure}") from error
+        raise NestedNERError(f"The disk that holds {place} is full. {hint}") from error

@@ -60,6 +60,7 @@ def with_reading_flags(command: Callable[..., None]) -> Callable[..., None]:
             ]
         )
         for name, field in inspect.signature(Options).parameters.items()
+        if name != "lang"
     ]
     own = [p for name, p in inspect.signature(command).parameters.items() if name != "options"]
 

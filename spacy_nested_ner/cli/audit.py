@@ -41,15 +41,15 @@ def main(
 
     check_targets(data, output, html)
     use_gpu(gpu_id)
-    account, say = Report(), partial(print, flush=True)
+    account, log = Report(), partial(print, flush=True)
     documents = read_documents(data, options, account)
-    say(f"Read {data}\n{account.describe(verbose)}\n")
+    log(f"Read {data}\n{account.describe(verbose)}\n")
     recipe = Recipe(
         find_config(config), Path(), Path(), lang=lang, epochs=epochs, seed=seed, gpu_id=gpu_id,
         overrides=parse_overrides(overrides),
     )  # fmt: skip
     slips = audit(
-        documents, recipe, say, folds=folds, model=load_pipeline(model) if model else None
+        documents, recipe, log, folds=folds, model=load_pipeline(model) if model else None
     )
     report = {"data": str(data), **describe_slips(slips, documents)}
     print(f"{len(slips):,} possible slip(s), the likeliest first.")

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from ..errors import NestedNERError
-from ..files import whole_file
+from ..files import atomic_write
 from ..template import template_dir
 
 _PARTS = ("project.yml", "configs/*.cfg", "assets/sample/*")
@@ -20,7 +20,7 @@ def main(directory: Annotated[Path, typer.Argument(help="The folder for the proj
             f"{directory / taken[0]} exists already, so nothing was written. Name another folder."
         )
     for file in files:
-        with whole_file(directory / file) as scratch:
+        with atomic_write(directory / file) as scratch:
             shutil.copyfile(template / file, scratch)
     typer.echo(f"Wrote the project to {directory}. In that folder, run:")
     typer.echo("  python -m spacy project run train . --vars.data PATH --vars.lang en")

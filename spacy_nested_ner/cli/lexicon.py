@@ -9,7 +9,7 @@ from ._texts import TextColumn
 from ._workers import NProcess, Ray, RayAddress
 
 if TYPE_CHECKING:
-    from ..jobs.lexicon import LexiconReport
+    from ..training.lexicon_step import LexiconReport
 
 _EXAMPLES = 4
 
@@ -42,8 +42,8 @@ def main(
     ray_address: RayAddress = "",
 ) -> None:
     """Build the lexicon of n-grams and word vectors from a corpus and any unlabelled text."""
-    from ..jobs.lexicon import run_lexicon_job
     from ..jobs.runners import open_runner
+    from ..training.lexicon_step import run_lexicon_job
 
     # A project workflow passes an empty string for an option that is not set.
     texts = [Path(path) for path in text or [] if path]

@@ -66,12 +66,12 @@ def choose_annotators(documents: list[Document], options: Options) -> list[Docum
     merged = set()
     for group in versions.values():
         # Tools also export the texts that an annotator has not reached, with no mentions.
-        first = max(group, key=lambda r: (r.standing, any(not m.dropped for m in r.mentions)))
+        first = max(group, key=lambda r: (r.review_status, any(not m.dropped for m in r.mentions)))
         chosen = options.annotator or first.annotator
         kept = [document for document in group if chosen in (ALL, document.annotator)]
-        best = max((document.standing for document in kept if chosen != ALL), default=0)
+        best = max((document.review_status for document in kept if chosen != ALL), default=0)
         for document in kept:
-            if document.standing < best:
+            if document.review_status < best:
                 document.skipped = "another version is the ground truth or passed review"
         kept = [document for document in kept if not document.skipped]
         for document in group:

@@ -16,7 +16,7 @@ from ..data.docs import from_doc, to_doc
 from ..data.document import PARTS, Document
 from ..data.fingerprints import text_fingerprint
 from ..errors import NestedNERError, NestedNERWarning
-from ..files import whole_file
+from ..files import atomic_write
 from ..io.format import Setup
 from ..io.formats import TOOLS, choose_writer
 from ..io.formats.brat import whole_links
@@ -51,7 +51,7 @@ def write_docs(outputs: Mapping[Path, Iterable[Doc]]) -> None:
             if path.is_dir():
                 raise NestedNERError(f"{path} is a folder. Name a file that ends in .spacy.")
             data = DocBin(docs=docs, store_user_data=True).to_bytes()
-            stack.enter_context(whole_file(path)).write_bytes(data)
+            stack.enter_context(atomic_write(path)).write_bytes(data)
 
 
 def convert(

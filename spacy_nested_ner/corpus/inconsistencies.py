@@ -88,7 +88,7 @@ def _count_labels(documents: Sequence[Document]) -> dict[str, Counter[str]]:
 
 
 def _string(mention: Mention, document: Document) -> str:
-    return " ".join(mention.spell(document.text).casefold().split())
+    return " ".join(mention.surface_text(document.text).casefold().split())
 
 
 def _times(count: int) -> str:

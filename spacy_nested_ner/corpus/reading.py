@@ -104,10 +104,10 @@ def _read_path(path: Path, options: Options, report: Report) -> list[FileRead]:
     if len(sources) == 1 and sources[0].name == str(path):
         sources[0].beside = cache(partial(files_around, path))
     if not (files := _read_input(sources, options, report)):
-        cure = "Pass one of its files to learn why."
+        hint = "Pass one of its files to learn why."
         if _ORIGINAL in report.skipped_files:
-            cure = "Export the project with a secondary format, such as UIMA CAS XMI."
-        raise Place(str(path)).error(f"holds no annotations in a known format. {cure}")
+            hint = "Export the project with a secondary format, such as UIMA CAS XMI."
+        raise Place(str(path)).error(f"holds no annotations in a known format. {hint}")
     return files
 
 
@@ -281,11 +281,11 @@ def _unknown_format(source: Source) -> NestedNERError:
         return source.at(line).error(f"no annotations in a known format. {source.advice}.")
     if source.suffix in (".xlsx", ".parquet") or not source.text.strip():
         return source.at(1).error("the file is empty. Export the annotations again.")
-    cure = "If it is not cut off, export it as"
+    hint = "If it is not cut off, export it as"
     if source.suffix == ".txt":
-        cure = f"If it is a brat text, {source.path.stem}.ann is missing. Otherwise export it as"
+        hint = f"If it is a brat text, {source.path.stem}.ann is missing. Otherwise export it as"
     return source.at(1).error(
-        f"no annotations in a known format. {cure} brat, WebAnno TSV 3, UIMA CAS, PubTator, BioC, "
+        f"no annotations in a known format. {hint} brat, WebAnno TSV 3, UIMA CAS, PubTator, BioC, "
         "inline XML, JSON with a text or tokens and their spans, tag columns, CoNLL-U with tags "
         "in MISC, or .spacy."
     )

@@ -21,7 +21,7 @@ from .document import (
     Mention,
     Place,
 )
-from .fragments import Fragmented, group_scores, read_fragments, write_fragments
+from .fragments import DiscontinuousSpan, group_scores, read_fragments, write_fragments
 from .nesting import Extent
 
 # The fields of a Document that Doc.user_data keeps, where they are set.
@@ -98,7 +98,7 @@ def mentions_under(key: str | None, doc: Doc, text: str, place: Place = NOWHERE)
     for spans, score in read_fragments(doc, key):
         fragments = tuple((span.start_char, span.end_char) for span in spans)
         mentions.append(Mention(fragments, spans[0].label_, score, place=place))
-        mentions[-1].text = mentions[-1].spell(text)
+        mentions[-1].text = mentions[-1].surface_text(text)
     return mentions
 
 
@@ -115,7 +115,9 @@ def write_group(doc: Doc, key: str, mentions: Sequence[Mention]) -> None:
     attrs = {"scores": scores} if scores and None not in scores else {}
     doc.spans[key] = SpanGroup(doc, name=key, spans=spans, attrs=attrs)
     broken = [
-        Fragmented(tuple(starmap(in_tokens, mention.fragments)), mention.label, mention.score)
+        DiscontinuousSpan(
+            tuple(starmap(in_tokens, mention.fragments)), mention.label, mention.score
+        )
         for mention in mentions
         if not mention.is_continuous
     ]

@@ -3,7 +3,7 @@
 Importing this module does not import spaCy.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -15,9 +15,12 @@ ENTS_KEY = "ents"  # as a spans key, it stands for doc.ents
 UNANNOTATED_KEY = "unannotated"
 INCORRECT_KEY = "incorrect"
 # The component reads these groups as hints about the gold. They are carried over as they are.
-HINT_KEYS = (UNANNOTATED_KEY, INCORRECT_KEY)
+PARTIAL_ANNOTATION_KEYS = (UNANNOTATED_KEY, INCORRECT_KEY)
 ID_KEY = "id"  # in Doc.user_data
 PARTS = ("train", "dev", "test")
+# A batch is the unit of parallel work and of resuming: a few seconds of a model's time.
+BATCH_CHARACTERS = 100_000
+BATCH_DOCUMENTS = 1000
 
 
 class Place(NamedTuple):
@@ -90,7 +93,7 @@ class Mention:
         """The range that covers all fragments."""
         return self.fragments[0] if len(self.fragments) == 1 else (self.start, self.end)
 
-    def spell(self, text: str) -> str:
+    def surface_text(self, text: str) -> str:
         """Its characters in `text`, with a space between fragments."""
         return " ".join([text[start:end] for start, end in self.fragments])
 
@@ -143,6 +146,19 @@ class Document:
     links: Sequence[str] = ()  # brat's lines for relations, events and attributes
     layers: Sequence[str] = ()  # the span layers of its file, in order, if the file lists them
     annotator: str | None = None  # set where one text may come in several versions
-    standing: int = 0  # which version goes first: 2 is the agreed one, and 1 passed a review
+    review_status: int = 0  # which version goes first: 2 is the agreed one, and 1 passed a review
     rejected: str = ""  # how the annotator turned it down
     skipped: str = ""  # why it is not gold
+
+
+def batch_documents(documents: Iterable[Document]) -> Iterator[list[Document]]:
+    batch: list[Document] = []
+    size = 0
+    for document in documents:
+        batch.append(document)
+        size += len(document.text)
+        if size >= BATCH_CHARACTERS or len(batch) >= BATCH_DOCUMENTS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

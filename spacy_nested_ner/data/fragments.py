@@ -17,7 +17,7 @@ _SUFFIX = "_fragments"
 _NUMBER = re.compile(r"\d+/(\d{1,6})")
 
 
-class Fragmented(NamedTuple):
+class DiscontinuousSpan(NamedTuple):
     fragments: tuple[Extent, ...]  # in tokens
     label: str
     score: float | None
@@ -59,7 +59,7 @@ def read_fragments(doc: Doc, key: str) -> list[tuple[list[Span], float | None]]:
     return found
 
 
-def write_fragments(doc: Doc, key: str, mentions: Sequence[Fragmented]) -> None:
+def write_fragments(doc: Doc, key: str, mentions: Sequence[DiscontinuousSpan]) -> None:
     """A Doc with no discontinuous mentions has no such group."""
     name = fragments_key(key)
     if not mentions:

@@ -12,6 +12,7 @@ class Options:
 
     format: str | None = None
     encoding: str | None = None
+    lang: str = "xx"  # it narrows the guess at an encoding
     offsets: str | None = None
     discontinuous: Literal["keep", "drop", "join", "cover", "split"] = "keep"
     duplicates: Literal["drop", "keep"] = "drop"
@@ -69,6 +70,7 @@ class TextOptions:
 
     format: str | None = None
     encoding: str | None = None
+    lang: str = "xx"  # it narrows the guess at an encoding
     text_column: str = "text"
     id_column: str | None = None
     # If set, a text file comes in passages of whole lines, of about so many characters.

@@ -109,8 +109,8 @@ class Texts:
         return notes
 
     def empty_error(self) -> NestedNERError:
-        cure = " ".join(self.notes()) or "Check the path."
-        return NestedNERError(f"There are no documents in {self._name}. {cure}")
+        hint = " ".join(self.notes()) or "Check the path."
+        return NestedNERError(f"There are no documents in {self._name}. {hint}")
 
     def _read_folder(self) -> Stream:
         """Archives count if they are all there is. Beside texts, they are backups."""

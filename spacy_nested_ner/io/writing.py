@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..data.document import Document
 from ..errors import NestedNERError
-from ..files import whole_file
+from ..files import atomic_write
 from .format import NO_LABEL, Setup
 from .formats import WRITERS
 from .walk import single_file
@@ -17,7 +17,7 @@ def write_documents(
     """The documents need their tokens and their Docs. Returns what the user should be told."""
     mentions = [mention for document in documents for mention in document.mentions]
     setup = add_labels(setup, (mention.label for mention in mentions))
-    with whole_file(output) as scratch:
+    with atomic_write(output) as scratch:
         WRITERS[name].join([WRITERS[name].encode(documents)], scratch, setup)
     return list(finish(output, name, setup, sum(not each.is_continuous for each in mentions)))
 
@@ -30,7 +30,7 @@ def finish(output: Path, name: str, setup: Setup, n_discontinuous: int) -> Itera
     writer = WRITERS[name]
     if writer.label_config:
         suffix, render = writer.label_config
-        with whole_file(path := output.with_name(output.stem + suffix)) as scratch:
+        with atomic_write(path := output.with_name(output.stem + suffix)) as scratch:
             scratch.write_bytes(render(setup.labels).encode("utf-8"))
         yield f"Wrote the labels to {path}"
     if n_discontinuous and not writer.holds_fragments:

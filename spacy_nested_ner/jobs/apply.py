@@ -15,7 +15,7 @@ from tqdm import tqdm
 
 from .. import __version__
 from ..data.docs import from_doc
-from ..data.document import ENTS_KEY, Document, InputError
+from ..data.document import ENTS_KEY, Document, InputError, batch_documents
 from ..data.fragments import mention_keys
 from ..errors import NestedNERError
 from ..files import explain_full_disk, fingerprint
@@ -25,7 +25,7 @@ from ..io.texts import Texts
 from ..io.writing import add_labels, finish
 from ..pipeline.loading import find_labels, find_spans_key
 from .parts import Part, PartStore, Summary
-from .runners import Runner, batch_documents
+from .runners import Runner
 
 # spaCy's tokenizer takes quadratic time over a run of punctuation.
 _LONGEST_RUN = 10_000
@@ -59,8 +59,8 @@ class ApplyJob:
     def run(self, runner: Runner = map) -> Totals:
         key = self.spans_key or find_spans_key(self.nlp)
         settings = [__version__, spacy.__version__, self.output_format, key]
-        cure = "Free some space and run the same command again: it resumes where it stopped."
-        with explain_full_disk(self.output, cure), ExitStack() as stack:
+        hint = "Free some space and run the same command again: it resumes where it stopped."
+        with explain_full_disk(self.output, hint), ExitStack() as stack:
             store = PartStore(self.output, fingerprint(settings, [self.nlp.path]))
             stack.callback(store.remove_if_empty)
             names = self._fill(store, key, runner, stack.enter_context(self.texts.progress_bar()))

@@ -43,7 +43,7 @@ class Slip(NamedTuple):
 def audit(
     documents: list[Document],
     recipe: Recipe,
-    say: Callable[[str], None],
+    log: Callable[[str], None],
     *,
     folds: int,
     model: Language | None = None,
@@ -54,10 +54,10 @@ def audit(
     annotated = [number for number, document in enumerate(documents) if document.annotated]
     if model:
         signs.append(
-            list(_disagreements(model, documents, _unseen(model, documents, annotated, say)))
+            list(_disagreements(model, documents, _unseen(model, documents, annotated, log)))
         )
     elif folds:
-        signs.append(list(_cross_validate(documents, annotated, recipe, folds, say)))
+        signs.append(list(_cross_validate(documents, annotated, recipe, folds, log)))
     gathered: dict[tuple[int, Mention | None], list[Suspicion]] = defaultdict(list)
     for sign in (sign for own in signs for sign in own):
         gathered[sign.document, sign.suggested or sign.gold].append(sign)
@@ -74,7 +74,7 @@ def describe_slips(slips: Sequence[Slip], documents: Sequence[Document]) -> dict
     def describe(mention: Mention | None, document: Document) -> dict[str, Any] | None:
         if mention is None:
             return None
-        text = mention.spell(document.text)
+        text = mention.surface_text(document.text)
         return {
             "fragments": list(map(list, mention.fragments)),
             "label": mention.label,
@@ -105,14 +105,14 @@ def _kind(gold: Mention | None, suggested: Mention | None) -> str:
 
 
 def _unseen(
-    model: Language, documents: list[Document], numbers: list[int], say: Callable[[str], None]
+    model: Language, documents: list[Document], numbers: list[int], log: Callable[[str], None]
 ) -> list[int]:
     known = find_training_texts(model)
     unseen = [k for k in numbers if text_fingerprint(documents[k].text) not in known]
     if not known:
-        say("The model keeps no record of its training text, and agrees with any slips in that.")
+        log("The model keeps no record of its training text, and agrees with any slips in that.")
     elif len(unseen) < len(numbers):
-        say(
+        log(
             f"The model was trained on {len(numbers) - len(unseen):,} of the {len(numbers):,} "
             "documents, and is not asked about those. Leave out --model to cover them all."
         )
@@ -124,7 +124,7 @@ def _cross_validate(
     numbers: list[int],
     recipe: Recipe,
     folds: int,
-    say: Callable[[str], None],
+    log: Callable[[str], None],
 ) -> Iterator[Suspicion]:
     copies = {k: replace(documents[k], part=None) for k in numbers}
     groups = sorted(find_groups(list(copies.values())), key=lambda group: group.draw("audit"))
@@ -139,7 +139,7 @@ def _cross_validate(
     with tempfile.TemporaryDirectory() as scratch:
         recipe = replace(recipe, overrides=overrides, is_quiet=True, cache=Path(scratch, "cache"))
         for fold in range(folds):
-            say(f"Training model {fold + 1} of {folds}.")
+            log(f"Training model {fold + 1} of {folds}.")
             others = [each for each in copies.values() if fold_of[id(each)] != fold]
             parts = split(others, 0, "the data", wanted=["dev"])
             path = train_on(parts, recipe, Path(scratch, "fold"), lambda note: None)

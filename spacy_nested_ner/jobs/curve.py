@@ -23,7 +23,7 @@ _WORTHWHILE = 0.02  # F1 for twice the annotation
 PAYS, FLAT, UNCLEAR = "yes", "little", "cannot tell"
 
 
-def learning_curve(recipe: Recipe, output: Path, say: Callable[[str], None]) -> dict[str, Any]:
+def learning_curve(recipe: Recipe, output: Path, log: Callable[[str], None]) -> dict[str, Any]:
     """Each sample holds the smaller ones. Finished models are kept in `output`/curve."""
     train, dev = (read_documents(path, Options(), Report()) for path in (recipe.train, recipe.dev))
     groups = find_groups([document for document in train if document.annotated])
@@ -38,7 +38,7 @@ def learning_curve(recipe: Recipe, output: Path, say: Callable[[str], None]) -> 
     points, comparisons = [], []
     for number, size in enumerate(sizes, 1):
         sample = [document for group in groups[:size] for document in group.documents]
-        say(f"Training model {number} of {len(sizes)}, on {len(sample):,} documents.")
+        log(f"Training model {number} of {len(sizes)}, on {len(sample):,} documents.")
         parts = {"train": sample, "dev": dev}
         model = train_on(parts, recipe, output / "curve" / str(number), lambda note: None)
         report, own, *_ = evaluate(model, dev)

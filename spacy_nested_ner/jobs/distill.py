@@ -23,10 +23,10 @@ from ..pipeline.component import NestedNER
 from ..pipeline.loading import load_pipeline, use_gpu
 from ..training.estimate import describe_time, frozen_seconds, training_seconds
 from ..training.fitting import CACHE, check_not_overwritten, fit
+from ..training.lexicon_step import run_lexicon_job
 from ..training.recipe import Recipe, count_epochs, fill_config
 from ..training.student_vectors import write_student_vectors
 from .evaluate import Evaluation, evaluate
-from .lexicon import run_lexicon_job
 from .teacher import Teacher, match_labels
 
 _STUDENT = {"training.max_epochs": 6, "training.dropout": 0.2}
@@ -63,7 +63,7 @@ class Result(NamedTuple):
     evaluation: Evaluation  # of the student
 
 
-def distill(job: Distillation, say: Callable[[str], None]) -> Result:
+def distill(job: Distillation, log: Callable[[str], None]) -> Result:
     if not (job.data or job.teacher):
         raise NestedNERError("Name annotations (--vars.data), a teacher (--vars.teacher) or both.")
     check_not_overwritten(job.teacher, job.output)
@@ -73,38 +73,38 @@ def distill(job: Distillation, say: Callable[[str], None]) -> Result:
     gold: dict[str, list[Document]] = {part: [] for part in PARTS}
     if job.data:
         gold, account = prepare(job.data, job.corpus, job.recipe.lang, 0, job.options)
-        say(account.describe())
-    sample = _sample(job, texts, gold, say)
+        log(account.describe())
+    sample = _sample(job, texts, gold, log)
 
     if named:
         teacher = Teacher(job.teacher, named, sample.passages, job.teacher_key)
-        say(_forecast(job, gold, sample, teacher))
+        log(_forecast(job, gold, sample, teacher))
     else:
-        say(_forecast(job, gold, sample, None))
-        say("Training the teacher.")
-        trained = _train_teacher(job, work, say)
+        log(_forecast(job, gold, sample, None))
+        log("Training the teacher.")
+        trained = _train_teacher(job, work, log)
         teacher = Teacher(trained, load_pipeline(trained), sample.passages)
-    say(f"Labelling the text with {teacher.name}.")
-    silver = teacher.label(sample.passages, work, say)
+    log(f"Labelling the text with {teacher.name}.")
+    silver = teacher.label(sample.passages, work, log)
     if job.data:
-        match_labels(silver, gold["train"], teacher.name, say)
+        match_labels(silver, gold["train"], teacher.name, log)
     else:
         gold["test"], gold["dev"], silver = _hold_out(silver)
 
-    say("Training the student.")
+    log("Training the student.")
     recipe = _write_student_corpus(job, gold, silver, teacher.nlp, work)
-    fit(recipe, job.output, say, reuse=True)
+    fit(recipe, job.output, log, reuse=True)
     return _compare(job, teacher, gold["test"])
 
 
 def _sample(
-    job: Distillation, texts: Texts, gold: dict[str, list[Document]], say: Callable[[str], None]
+    job: Distillation, texts: Texts, gold: dict[str, list[Document]], log: Callable[[str], None]
 ) -> Sample:
     held_out = [document.text for document in (*gold["dev"], *gold["test"])]
     sample = sample_passages(texts.strictly(), held_out, job.max_words)
     for note in texts.notes():
-        say(note)
-    say(
+        log(note)
+    log(
         f"Using {sample.n_words:,} of the {sample.n_words_read:,} words of {job.text} "
         f"(--vars.max_words is {job.max_words:,}, and a repeated passage counts once). Left out "
         f"{sample.n_held_out:,} passage(s) that hold dev or test text."
@@ -145,10 +145,10 @@ def _forecast(
     )
 
 
-def _train_teacher(job: Distillation, work: Path, say: Callable[[str], None]) -> str:
+def _train_teacher(job: Distillation, work: Path, log: Callable[[str], None]) -> str:
     recipe = replace(_teacher_recipe(job), lexicon=str(work / "teacher.lexicon"))
     run_lexicon_job(recipe.train, [], lang=recipe.lang).lexicon.to_disk(recipe.lexicon)
-    fit(recipe, job.output / "teacher", say, reuse=True)
+    fit(recipe, job.output / "teacher", log, reuse=True)
     return str(job.output / "teacher" / DIR_MODEL_BEST)
 
 

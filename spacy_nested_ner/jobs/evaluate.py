@@ -19,11 +19,11 @@ from ..errors import NestedNERError
 from ..evaluation.comparison import Comparison
 from ..evaluation.metrics import build_report
 from ..evaluation.webpage import render_page
-from ..files import whole_file
+from ..files import atomic_write
 from ..io.options import Options
 from ..io.report import Report
 from ..pipeline.loading import Pipeline, find_spans_key, find_training_texts, open_pipeline
-from ..pipeline.scorer import hint_keys
+from ..pipeline.scorer import partial_annotation_keys
 
 ALL = "all"
 
@@ -83,7 +83,7 @@ def write_results(
 ) -> None:
     for path, make in (output, lambda: json.dumps(report, indent=2) + "\n"), (page, render):
         if path:
-            with whole_file(path) as scratch:
+            with atomic_write(path) as scratch:
                 scratch.write_text(make(), encoding="utf-8")
 
 
@@ -108,7 +108,9 @@ def _as_trained_on(
             settings |= config
     gold = []
     for number, document in enumerate(documents, 1):
-        keys = hint_keys({} if document.doc is None else settings)  # only a Doc has other groups
+        keys = partial_annotation_keys(
+            {} if document.doc is None else settings
+        )  # only a Doc has other groups
         doc = to_doc(document, nlp, account.note_split)
         gold.append(from_doc(doc, SPANS_KEY, *keys, place=document.place))
         gold[-1].id = document.id or str(number)
@@ -128,8 +130,8 @@ def _predict(nlp: Language, gold: list[Document], spans_key: str) -> list[Compar
             )
             comparisons.append(Comparison(document, from_doc(doc, spans_key)))
     if spans_key not in written:
-        cure = "This command needs a component that writes spans, such as nested_ner."
+        hint = "This command needs a component that writes spans, such as nested_ner."
         if written:
-            cure = f"It wrote {', '.join(map(repr, sorted(written)))}: choose one with --spans-key."
-        raise NestedNERError(f"The pipeline wrote no spans under {spans_key!r}. {cure}")
+            hint = f"It wrote {', '.join(map(repr, sorted(written)))}: choose one with --spans-key."
+        raise NestedNERError(f"The pipeline wrote no spans under {spans_key!r}. {hint}")
     return comparisons

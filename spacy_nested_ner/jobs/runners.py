@@ -13,30 +13,12 @@ from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
-from ..data.document import Document
 from ..errors import NestedNERError
 from .ray_runner import open_ray
-
-# A batch is the unit of parallel work and of resuming: a few seconds of a model's time.
-BATCH_CHARACTERS = 100_000
-BATCH_DOCUMENTS = 1000
 
 Runner = Callable[[Callable[[Any], Any], Iterable[Any]], Iterator[Any]]
 
 _work: Callable[[Any], Any]  # set in each worker process
-
-
-def batch_documents(documents: Iterable[Document]) -> Iterator[list[Document]]:
-    batch: list[Document] = []
-    size = 0
-    for document in documents:
-        batch.append(document)
-        size += len(document.text)
-        if size >= BATCH_CHARACTERS or len(batch) >= BATCH_DOCUMENTS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
 
 
 def open_runner(

@@ -13,8 +13,8 @@ from ..errors import NestedNERError
 from ..io.options import Options
 from ..io.report import Report
 from ..training.fitting import fit
+from ..training.lexicon_step import run_lexicon_job
 from ..training.recipe import Recipe
-from .lexicon import run_lexicon_job
 
 ASSETS = Path("assets/ewt-nner")
 LABELS = ("PER", "ORG", "LOC", "MISC")
@@ -40,7 +40,7 @@ def fetch_corpus(project: Path) -> Path:
     return project / ASSETS
 
 
-def train_starter(data: Path, recipe: Recipe, output: Path, say: Callable[[str], None]) -> float:
+def train_starter(data: Path, recipe: Recipe, output: Path, log: Callable[[str], None]) -> float:
     """Write the corpus, train as `fit` does, and return the F1 on dev."""
     account = Report()
     documents = read_documents(data, Options(), account)
@@ -52,10 +52,10 @@ def train_starter(data: Path, recipe: Recipe, output: Path, say: Callable[[str],
             f"{data} has none of the labels {', '.join(LABELS)}, so it is not EWT-NNER. To train "
             "on your own annotations, run the workflow `train`."
         )
-    say(account.describe())
+    log(account.describe())
     left_out = account.kept + account.adjusted.total - kept
-    say(f"Left out {left_out:,} mentions with other labels, such as LOCderiv and ORGpart.")
+    log(f"Left out {left_out:,} mentions with other labels, such as LOCderiv and ORGpart.")
     parts = split(documents, 0, str(data))
     write_parts(parts, recipe.train.parent, blank_pipeline(recipe.lang), account)
     run_lexicon_job(recipe.train, [], lang=recipe.lang).lexicon.to_disk(recipe.lexicon)
-    return fit(recipe, output, say, reuse=True)
+    return fit(recipe, output, log, reuse=True)

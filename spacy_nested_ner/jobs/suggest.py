@@ -13,14 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from spacy.language import Language
 
-from ..data.document import Document, InputError
+from ..data.document import Document, InputError, batch_documents
 from ..data.fingerprints import text_fingerprint
 from ..errors import NestedNERError, check_at_least
 from ..model.arrays import Floats, Ints
 from ..model.words import DocWords
 from ..pipeline.component import NestedNER
 from .apply import annotate, check_length
-from .runners import batch_documents
 
 _COMMON = 400  # occurrences, past which a word counts for no more
 _REPEAT = 0.8  # what a doubt is still worth, for each chosen text that has its word

@@ -13,7 +13,7 @@ from ..data.docs import spans_under
 from ..data.document import ENTS_KEY, Document, InputError, Mention, tidy_fragments
 from ..data.fragments import mention_keys
 from ..errors import NestedNERError
-from ..files import fingerprint, whole_file
+from ..files import atomic_write, fingerprint
 from ..io.texts import Texts
 from ..pipeline.loading import find_spans_key
 from .apply import ApplyJob
@@ -35,16 +35,16 @@ class Teacher:
         self.key = key or (own if own in groups else next(iter([*filled, *groups]), ENTS_KEY))
 
     def label(
-        self, passages: list[Document], work: Path, say: Callable[[str], None]
+        self, passages: list[Document], work: Path, log: Callable[[str], None]
     ) -> list[Document]:
         """The passages with its mentions. They are kept in `work`, and a broken run resumes."""
         source, labels, stamp = work / "passages.jsonl", work / "labels.jsonl", work / "labels.id"
-        with whole_file(source) as scratch:
+        with atomic_write(source) as scratch:
             rows = ({"id": k, "text": passage.text} for k, passage in enumerate(passages))
             srsly.write_jsonl(scratch, rows)
         run = fingerprint(self.key, [source, self.nlp.path] if self.nlp.path else [source])
         if labels.exists() and stamp.exists() and stamp.read_text() == run:
-            say(f"Kept the labels that an earlier run wrote to {labels}.")
+            log(f"Kept the labels that an earlier run wrote to {labels}.")
         else:
             stamp.unlink(missing_ok=True)
             ApplyJob(self.nlp, Texts(source), labels, "jsonl", _stop, self.key).run()
@@ -61,13 +61,13 @@ class Teacher:
                 f"{self.key!r}. Name a pipeline that writes spans or doc.ents, and that suits "
                 "the text, or name its span group with --vars.teacher_key."
             )
-        say(f"It found {sum(map(len, found)):,} mentions under {self.key!r}.")
+        log(f"It found {sum(map(len, found)):,} mentions under {self.key!r}.")
         pairs = zip(passages, found, strict=True)
         return [replace(passage, mentions=sorted(mentions)) for passage, mentions in pairs]
 
 
 def match_labels(
-    silver: list[Document], gold: list[Document], teacher: str, say: Callable[[str], None]
+    silver: list[Document], gold: list[Document], teacher: str, log: Callable[[str], None]
 ) -> None:
     """Keep the teacher's mentions that have the gold's labels, and leave the other labels open."""
     ours, theirs = (
@@ -81,9 +81,9 @@ def match_labels(
             "--vars.teacher and --vars.data."
         )
     if theirs - ours:
-        say(f"Left out the teacher's {_listed(theirs - ours)}, which the annotations lack.")
+        log(f"Left out the teacher's {_listed(theirs - ours)}, which the annotations lack.")
     if ours - theirs:
-        say(f"The teacher never finds {_listed(ours - theirs)}, so only the gold teaches that.")
+        log(f"The teacher never finds {_listed(ours - theirs)}, so only the gold teaches that.")
     for document in silver:
         document.mentions = [mention for mention in document.mentions if mention.label in ours]
         document.unannotated = [

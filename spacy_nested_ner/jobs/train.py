@@ -12,8 +12,8 @@ from ..data.document import Document
 from ..errors import NestedNERError
 from ..template import template_dir
 from ..training.fitting import fit
+from ..training.lexicon_step import run_lexicon_job
 from ..training.recipe import Recipe
-from .lexicon import run_lexicon_job
 
 
 def find_config(config: str | Path) -> Path:
@@ -27,7 +27,7 @@ def find_config(config: str | Path) -> Path:
 
 
 def train_on(
-    parts: Mapping[str, list[Document]], recipe: Recipe, output: Path, say: Callable[[str], None]
+    parts: Mapping[str, list[Document]], recipe: Recipe, output: Path, log: Callable[[str], None]
 ) -> Path:
     """Train on the parts "train" and "dev", in place of the recipe's. Return the model's folder."""
     corpus, nlp = output / "corpus", blank_pipeline(recipe.lang)
@@ -38,5 +38,5 @@ def train_on(
     )
     job = run_lexicon_job(recipe.train, [], lang=recipe.lang, tagger=recipe.tagger)
     job.lexicon.to_disk(recipe.lexicon)
-    fit(recipe, output, say, reuse=True)
+    fit(recipe, output, log, reuse=True)
     return output / DIR_MODEL_BEST

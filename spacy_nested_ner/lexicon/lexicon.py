@@ -11,7 +11,7 @@ import numpy as np
 import safetensors.numpy
 
 from ..errors import NestedNERError
-from ..files import whole_file
+from ..files import atomic_write
 from . import trie
 
 SIGNATURE = b"spacy-nested-ner lexicon\n"
@@ -19,7 +19,7 @@ FORMAT_VERSION = 1
 _DIGEST_SIZE = 32
 _VERSION_SIZE = 4
 _FEW_WORDS = 24
-_CURE = "Build it again with `nested-ner lexicon`, or restore it from a copy."
+_HINT = "Build it again with `nested-ner lexicon`, or restore it from a copy."
 
 
 class Lexicon:
@@ -82,11 +82,11 @@ class Lexicon:
     @classmethod
     def from_bytes(cls, data: bytes, source: str = "The lexicon") -> "Lexicon":
         if not data.startswith(SIGNATURE):
-            raise NestedNERError(f"{source} is not a lexicon, or it is damaged. {_CURE}")
+            raise NestedNERError(f"{source} is not a lexicon, or it is damaged. {_HINT}")
         body_start = len(SIGNATURE) + _DIGEST_SIZE
         digest, body = data[len(SIGNATURE) : body_start], data[body_start:]
         if hashlib.sha256(body).digest() != digest:
-            raise NestedNERError(f"{source} is damaged: its checksum does not match. {_CURE}")
+            raise NestedNERError(f"{source} is damaged: its checksum does not match. {_HINT}")
         version = int.from_bytes(body[:_VERSION_SIZE], "little")
         if version > FORMAT_VERSION:
             raise NestedNERError(
@@ -97,7 +97,7 @@ class Lexicon:
         return cls(**json.loads(arrays.pop("description").tobytes()), **arrays)
 
     def to_disk(self, path: str | Path) -> None:
-        with whole_file(Path(path)) as scratch:
+        with atomic_write(Path(path)) as scratch:
             scratch.write_bytes(self.to_bytes())
 
     @classmethod

@@ -44,11 +44,11 @@ class VectorCache:
         try:
             yield
         except sqlite3.Error as error:
-            cure = "Delete it, and it is made again."
+            hint = "Delete it, and it is made again."
             if "full" in str(error) or "I/O" in str(error):
-                cure = "Free about 2 KB for each word of the corpus, and run the command again."
+                hint = "Free about 2 KB for each word of the corpus, and run the command again."
             place = self.path or "a temporary file"
-            raise NestedNERError(f"Cannot keep vectors in {place}: {error}. {cure}") from error
+            raise NestedNERError(f"Cannot keep vectors in {place}: {error}. {hint}") from error
 
 
 def _key(words: Sequence[str]) -> bytes:

@@ -16,7 +16,7 @@ from thinc.api import Optimizer, set_dropout_rate
 
 from .._compat import Rehearsable
 from ..data.fingerprints import doc_fingerprint
-from ..data.fragments import Fragmented
+from ..data.fragments import DiscontinuousSpan
 from ..errors import NestedNERError, NestedNERWarning
 from ..lexicon import Lexicon, build_lexicon
 from ..model.gold import Gold
@@ -131,7 +131,9 @@ class NestedNER(Rehearsable, TrainablePipe):
                 *own,
                 *((i, j, labels[label], calibrated(p)) for i, j, label, p in spans),
                 *(
-                    Fragmented(tuple(zip(e[::2], e[1::2], strict=True)), labels[k], calibrated(p))
+                    DiscontinuousSpan(
+                        tuple(zip(e[::2], e[1::2], strict=True)), labels[k], calibrated(p)
+                    )
                     for e, k, p in gapped
                 ),
             ]

@@ -46,8 +46,8 @@ def set_mentions(
         fragments = tidy_fragments(text, mention.fragments) if is_inside else ()
         if not fragments or not all(map(edges.issuperset, fragments)):
             raise NestedNERError(
-                f"The mention {list(mention.fragments)} is {mention.spell(text)[:80]!r}, which "
-                "does not start and end on the edges of the Doc's tokens. Give offsets in "
+                f"The mention {list(mention.fragments)} is {mention.surface_text(text)[:80]!r}, "
+                "which does not start and end on the edges of the Doc's tokens. Give offsets in "
                 "characters, with the end excluded, or split the token with doc.retokenize()."
             )
         checked.append(replace(mention, fragments=fragments))

@@ -37,7 +37,7 @@ def compare_docs(gold: Doc, predicted: Doc, settings: Mapping[str, Any]) -> Comp
     # Not from_doc, whose list of tokens would double the time that training spends on scoring.
     key, text, predicted_text = settings.get("spans_key", SPANS_KEY), gold.text, predicted.text
     mentions, unannotated, incorrect = (
-        mentions_under(name, gold, text) for name in (key, *hint_keys(settings))
+        mentions_under(name, gold, text) for name in (key, *partial_annotation_keys(settings))
     )
     return Comparison(
         Document("", text, mentions, unannotated=unannotated, incorrect=incorrect),
@@ -45,7 +45,7 @@ def compare_docs(gold: Doc, predicted: Doc, settings: Mapping[str, Any]) -> Comp
     )
 
 
-def hint_keys(settings: Mapping[str, Any]) -> tuple[str, str]:
+def partial_annotation_keys(settings: Mapping[str, Any]) -> tuple[str, str]:
     """The groups of partial annotation, by a component's settings."""
     unannotated = settings.get("unannotated_spans_key", UNANNOTATED_KEY)
     return unannotated, settings.get("incorrect_spans_key", INCORRECT_KEY)

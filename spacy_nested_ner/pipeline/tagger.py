@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from ..data.document import Place
 from ..errors import NestedNERError
-from ..files import whole_file
+from ..files import atomic_write
 from ..io.formats.docbin import parse_docbin
 from .loading import load_pipeline
 
@@ -77,7 +77,7 @@ def tag_corpus(source: Path, target: Path, tagger: Tagger | None) -> tuple[int, 
     if tagger is not None:
         docbin = _retag(docbin, tagger)
         data = docbin.to_bytes()
-    with whole_file(target) as scratch:
+    with atomic_write(target) as scratch:
         scratch.write_bytes(data)
     columns = [docbin.attrs.index(attr) for attr in (TAG, POS) if attr in docbin.attrs]
     return sum(bool(array[:, columns].any()) for array in docbin.tokens), len(docbin)

@@ -3,12 +3,12 @@
 import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
 
-from ..data.fragments import Fragmented, write_fragments
+from ..data.fragments import DiscontinuousSpan, write_fragments
 from ..model.cky import largest_non_crossing
 from .extensions import store_scores
 
 TokenSpan = tuple[int, int, str, float]  # start, end, label, score
-Prediction = list[TokenSpan | Fragmented]
+Prediction = list[TokenSpan | DiscontinuousSpan]
 
 
 def rule_mentions(doc: Doc, key: str | None) -> list[TokenSpan]:
@@ -28,12 +28,14 @@ def write_mentions(doc: Doc, key: str, prediction: Prediction) -> None:
     spans = [Span(doc, start, end, label) for start, end, label, _ in mentions]
     scores = np.array([score for *_, score in mentions], dtype=np.float32)
     doc.spans[key] = SpanGroup(doc, name=key, spans=spans, attrs={"scores": scores})
-    write_fragments(doc, key, sorted(each for each in prediction if isinstance(each, Fragmented)))
+    write_fragments(
+        doc, key, sorted(each for each in prediction if isinstance(each, DiscontinuousSpan))
+    )
     store_scores(doc, key, zip(spans, scores.tolist(), strict=True))
 
 
 def _whole(prediction: Prediction) -> list[TokenSpan]:
-    return [each for each in prediction if not isinstance(each, Fragmented)]
+    return [each for each in prediction if not isinstance(each, DiscontinuousSpan)]
 
 
 def write_ents(doc: Doc, prediction: Prediction, level: str) -> None:

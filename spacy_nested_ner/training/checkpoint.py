@@ -13,7 +13,7 @@ import torch
 from spacy.language import Language
 from thinc.api import Optimizer, get_current_ops
 
-from ..files import whole_file
+from ..files import atomic_write
 from ..model.frozen import without_frozen_weights
 from ..model.shim import ModuleShim
 
@@ -76,7 +76,7 @@ class Checkpoint:
             state[table] = {key: torch.from_dlpack(array) for key, array in arrays.items()}
         # Through memory, because torch would hide the cause of a failed write.
         torch.save(state, buffer := io.BytesIO())
-        with whole_file(self.path) as scratch, scratch.open("wb") as file:
+        with atomic_write(self.path) as scratch, scratch.open("wb") as file:
             file.write(buffer.getbuffer())
             file.flush()
             os.fsync(file.fileno())

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from ..errors import NestedNERError
-from ..files import whole_file
+from ..files import atomic_write
 from ..lexicon import Lexicon
 from ..pipeline.component import NestedNER
 from ..pipeline.loading import load_pipeline
@@ -25,6 +25,6 @@ def extend_pipeline(source: str, lexicon: Path, output: Path) -> tuple[int, int]
         old, new = model.extend_lexicon(addition)
         n_vectors += new.vectors.any(axis=1).sum() - old.vectors.any(axis=1).sum()
         n_ngrams += len(new.ngrams) - len(old.ngrams)
-    with whole_file(output) as scratch:
+    with atomic_write(output) as scratch:
         nlp.to_disk(scratch)
     return n_vectors, n_ngrams

@@ -25,10 +25,10 @@ UNFINISHED = ".unfinished"  # in the output folder, until the run is over
 CACHE = "cache"
 _MODELS = (DIR_MODEL_LAST, DIR_MODEL_BEST)
 _RUN_KEY = "training_fingerprint"
-_CURE = "Free some space and run the same command again: it resumes where it stopped."
+_HINT = "Free some space and run the same command again: it resumes where it stopped."
 
 
-def fit(recipe: Recipe, output: Path, say: Callable[[str], None], *, reuse: bool = False) -> float:
+def fit(recipe: Recipe, output: Path, log: Callable[[str], None], *, reuse: bool = False) -> float:
     """Train, and return model-best's F1 on the dev set. The old models stay until the end.
 
     With `reuse`, a model-best that the same settings and data made is kept.
@@ -36,16 +36,16 @@ def fit(recipe: Recipe, output: Path, say: Callable[[str], None], *, reuse: bool
     check_not_overwritten(recipe.base, output)
     use_gpu(recipe.gpu_id)
     work = output / UNFINISHED
-    with explain_full_disk(work, _CURE):
+    with explain_full_disk(work, _HINT):
         _clear(work)
         for name in _MODELS:
             restore_folder(output / name)
-        config = _configure(recipe, work, say)
+        config = _configure(recipe, work, log)
         inputs: list[Path | str] = [recipe.train, recipe.dev, recipe.lexicon, recipe.base]
         inputs += [recipe.terms, recipe.tagger, recipe.vectors, recipe.transformer]  # if paths
         run = fingerprint([__version__, config.to_str()], [Path(each) for each in inputs if each])
         if reuse and (meta := _read_meta(output / DIR_MODEL_BEST)).get(_RUN_KEY) == run:
-            say(f"Kept {output / DIR_MODEL_BEST}, which the same settings and data made.")
+            log(f"Kept {output / DIR_MODEL_BEST}, which the same settings and data made.")
             shutil.rmtree(work)
             return meta["performance"].get("spans_sc_f") or 0.0
         try:
@@ -62,12 +62,12 @@ def fit(recipe: Recipe, output: Path, say: Callable[[str], None], *, reuse: bool
         trainer = Trainer(nlp, work / "checkpoint", run)
         if recipe.base:
             pipe.survey(list(trainer.train_corpus(nlp)))
-        trainer.train(say, is_quiet=recipe.is_quiet)
-    with explain_full_disk(output / DIR_MODEL_LAST, _CURE):
+        trainer.train(log, is_quiet=recipe.is_quiet)
+    with explain_full_disk(output / DIR_MODEL_LAST, _HINT):
         trainer.save(work / DIR_MODEL_LAST)
     trainer.use_best()
     score = _calibrate(trainer)
-    with explain_full_disk(output / DIR_MODEL_BEST, _CURE):
+    with explain_full_disk(output / DIR_MODEL_BEST, _HINT):
         trainer.save(work / DIR_MODEL_BEST)
         for name in _MODELS:
             replace_folder(work / name, output / name)
@@ -98,15 +98,15 @@ def _clear(work: Path) -> None:
         shutil.rmtree(folder)
 
 
-def _configure(recipe: Recipe, work: Path, say: Callable[[str], None]) -> Config:
-    config = fill_config(recipe, say)
+def _configure(recipe: Recipe, work: Path, log: Callable[[str], None]) -> Config:
+    config = fill_config(recipe, log)
     if config["paths"].get("cache", "") is None:
         config["paths"]["cache"] = str(recipe.cache or work.parent / CACHE)
     config = Config().from_str(config.to_str(), interpolate=False, overrides=recipe.overrides)
     if recipe.base:
-        start_from(recipe.base, config, work, say)
+        start_from(recipe.base, config, work, log)
     elif recipe.tokenizer == "fitted":
-        fit_tokenizer(config, recipe, say)
+        fit_tokenizer(config, recipe, log)
     plan_steps(config, recipe)
     return config
 

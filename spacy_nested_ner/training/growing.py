@@ -10,7 +10,7 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 from thinc.api import Config
 
-from ..data.fragments import Fragmented, read_fragments, write_fragments
+from ..data.fragments import DiscontinuousSpan, read_fragments, write_fragments
 from ..errors import NestedNERError
 from ..model.cky import crosses_any
 from ..pipeline.component import NestedNER
@@ -19,7 +19,7 @@ from ..pipeline.mentions import get_mentions
 from .recipe import COMPONENT, carry_frozen
 
 
-def start_from(base: str, config: Config, scratch: Path, say: Callable[[str], None]) -> None:
+def start_from(base: str, config: Config, scratch: Path, log: Callable[[str], None]) -> None:
     """Make `config` train on from the weights of `base`, and keep the labels that it knows."""
     nlp = load_pipeline(base)
     found = [(name, pipe) for name, pipe in nlp.pipeline if isinstance(pipe, NestedNER)]
@@ -48,11 +48,11 @@ def start_from(base: str, config: Config, scratch: Path, say: Callable[[str], No
     config["initialize"]["components"] = {}
     # A transformer needs its own low rate, whichever config was named.
     config["training"]["optimizer"] = nlp.config["training"]["optimizer"]
-    _rehearse(nlp, pipe, config, scratch, say)
+    _rehearse(nlp, pipe, config, scratch, log)
 
 
 def _rehearse(
-    nlp: Language, pipe: NestedNER, config: Config, scratch: Path, say: Callable[[str], None]
+    nlp: Language, pipe: NestedNER, config: Config, scratch: Path, log: Callable[[str], None]
 ) -> None:
     """Let the base model annotate the labels that the new data lacks, or it would unlearn them."""
     parts = {
@@ -63,7 +63,7 @@ def _rehearse(
     absent = set(pipe.labels) - present
     if not absent:
         return
-    say(f"The new data has no {', '.join(sorted(absent))}. The base model's predictions stand in.")
+    log(f"The new data has no {', '.join(sorted(absent))}. The base model's predictions stand in.")
     for part, docs in parts.items():
         annotated = [doc for doc in docs if "sc" in doc.spans]
         for doc, guess in zip(annotated, nlp.pipe(doc.text for doc in annotated), strict=True):
@@ -84,5 +84,8 @@ def _add_guesses(doc: Doc, guess: Doc, labels: set[str]) -> None:
         pieces = [p for s in own if (p := doc.char_span(s.start_char, s.end_char, s.label_))]
         if own[0].label_ in labels and len(pieces) == len(own):
             broken.append(pieces)
-    kept = [Fragmented(tuple((s.start, s.end) for s in own), own[0].label_, None) for own in broken]
+    kept = [
+        DiscontinuousSpan(tuple((s.start, s.end) for s in own), own[0].label_, None)
+        for own in broken
+    ]
     write_fragments(doc, "sc", kept)

@@ -43,7 +43,7 @@ class Recipe:
     is_quiet: bool = False  # leaves out the table of steps
 
 
-def fill_config(recipe: Recipe, say: Callable[[str], None]) -> Config:
+def fill_config(recipe: Recipe, log: Callable[[str], None]) -> Config:
     config = load_config(recipe.config)
     config["paths"].update(train=str(recipe.train), dev=str(recipe.dev))
     config["paths"]["lexicon"] = recipe.lexicon or None
@@ -61,8 +61,8 @@ def fill_config(recipe: Recipe, say: Callable[[str], None]) -> Config:
         model["tok2vec"]["include_static_vectors"] = True
         config["paths"]["vectors"] = recipe.vectors
     elif recipe.vectors:
-        say(f"This encoder reads no static vectors, so {recipe.vectors} is left out.")
-    _use_tagger(config, model["tok2vec"], recipe, say)
+        log(f"This encoder reads no static vectors, so {recipe.vectors} is left out.")
+    _use_tagger(config, model["tok2vec"], recipe, log)
     return config
 
 
@@ -126,12 +126,12 @@ def carry_frozen(config: Config, source: str, nlp: Language, names: list[str]) -
 
 
 def _use_tagger(
-    config: Config, encoder: dict[str, Any], recipe: Recipe, say: Callable[[str], None]
+    config: Config, encoder: dict[str, Any], recipe: Recipe, log: Callable[[str], None]
 ) -> None:
     settings = [key for key in ("use_tags", "tag_width") if encoder.get(key)]
     if settings and not recipe.tagger:
         encoder[settings[0]] = type(encoder[settings[0]])()  # False or 0
-        say("No tagger is named (--vars.tagger), so the model trains without the tag embedding.")
+        log("No tagger is named (--vars.tagger), so the model trains without the tag embedding.")
     elif settings:
         nlp = Tagger(recipe.tagger).nlp
         if recipe.vectors not in ("", recipe.tagger) and nlp.vocab.vectors_length:

@@ -23,7 +23,7 @@ _STOCK = {"@tokenizers": "spacy.Tokenizer.v1"}
 Callback = Callable[[Language], object]
 
 
-def fit_tokenizer(config: Config, recipe: Recipe, say: Callable[[str], None]) -> None:
+def fit_tokenizer(config: Config, recipe: Recipe, log: Callable[[str], None]) -> None:
     if config["nlp"].get("tokenizer", _STOCK) != _STOCK:
         return
     records = read_documents(recipe.train, Options(), Report())
@@ -40,7 +40,7 @@ def fit_tokenizer(config: Config, recipe: Recipe, say: Callable[[str], None]) ->
         "infixes": advice.rules,
         "first": config["initialize"].get("before_init"),
     }
-    say(
+    log(
         f"The tokenizer gets {len(advice.rules)} more infix rule(s), which put {saved:,} training "
         "mentions on token edges. --vars.tokenizer stock leaves it as it is."
     )

@@ -56,7 +56,7 @@ def test_fragments(write, read, choice, expected, lost):
     write("a.txt", "big\nred cat dog")
     path = write("a.ann", "T1\tA 0 3;4 7\tbig red\nT2\tA 0 3;4 7;12 15\tbig red dog\n")
     (record,) = read(path, discontinuous=choice).records
-    assert [mention.spell(record.text) for mention in record.mentions] == expected
+    assert [mention.surface_text(record.text) for mention in record.mentions] == expected
     assert sum(record.lost.values()) == lost
 
 

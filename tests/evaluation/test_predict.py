@@ -53,10 +53,10 @@ def test_spancat_gives_its_key_and_its_scores():
         ("entity_ruler", "wrote 'ents'"),
     ],
 )
-def test_a_key_that_the_pipeline_never_writes_is_an_error(factory, cure):
+def test_a_key_that_the_pipeline_never_writes_is_an_error(factory, hint):
     nlp = spacy.blank("xx")
     nlp.add_pipe(factory).add_patterns([{"label": "LOC", "pattern": "Japan"}])
-    with pytest.raises(NestedNERError, match=cure):
+    with pytest.raises(NestedNERError, match=hint):
         report_of(nlp, gold_doc(nlp, ["Japan"], (0, 1, "LOC")))
 
 

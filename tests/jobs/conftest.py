@@ -8,7 +8,7 @@ from spacy.vocab import Vocab
 from typer.testing import CliRunner
 
 from spacy_nested_ner.cli import build_app
-from spacy_nested_ner.jobs import runners
+from spacy_nested_ner.data import document
 
 TAGGED = "The/DT Bank/NNP of/IN England/NNP cut/VBD interest/NN rates/NNS ./."
 
@@ -107,7 +107,7 @@ def apply(cli, model, tmp_path):
 
 @pytest.fixture
 def small_batches(monkeypatch):
-    monkeypatch.setattr(runners, "BATCH_DOCUMENTS", 2)
+    monkeypatch.setattr(document, "BATCH_DOCUMENTS", 2)
 
 
 @pytest.fixture

@@ -1,8 +1,8 @@
 import pytest
 
 from spacy_nested_ner.errors import NestedNERError
-from spacy_nested_ner.jobs import lexicon as lexicon_job
 from spacy_nested_ner.lexicon import Lexicon, build_lexicon
+from spacy_nested_ner.training import lexicon_step as lexicon_job
 
 
 @pytest.fixture

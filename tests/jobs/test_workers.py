@@ -12,12 +12,12 @@ from functools import partial
 import pytest
 import spacy
 from spacy.training import Example
+from spacy_nested_ner.jobs.lexicon import run_lexicon_job
 
 from spacy_nested_ner.errors import NestedNERError
 from spacy_nested_ner.io.texts import Texts
 from spacy_nested_ner.jobs import ray_runner, runners
 from spacy_nested_ner.jobs.apply import ApplyJob
-from spacy_nested_ner.jobs.lexicon import run_lexicon_job
 from spacy_nested_ner.lexicon import chunks
 
 pytestmark = pytest.mark.usefixtures("small_batches")

@@ -178,7 +178,7 @@ def test_the_outputs_of_apply_read_back_with_their_fragments(model, run, read, w
     output = texts.with_name(f"mentions.{suffix}")
     run("apply", model, texts, output)
     first, second, _ = read(output).records
-    assert [m.spell(first.text) for m in first.mentions] == [
+    assert [m.surface_text(first.text) for m in first.mentions] == [
         "Muscle cramps",
         "Muscle pain",
         "Muscle",

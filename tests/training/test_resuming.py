@@ -15,7 +15,7 @@ import torch
 from spacy.tokens import DocBin
 
 from spacy_nested_ner import NestedNERError, convert
-from spacy_nested_ner.files import fingerprint, replace_folder, restore_folder, whole_file
+from spacy_nested_ner.files import atomic_write, fingerprint, replace_folder, restore_folder
 from spacy_nested_ner.training.checkpoint import Checkpoint
 from spacy_nested_ner.training.fitting import fit
 from spacy_nested_ner.training.recipe import Recipe
@@ -157,7 +157,7 @@ def test_a_folder_replaces_an_empty_one_where_renaming_over_it_fails(tmp_path, m
 
     monkeypatch.setattr(os, "replace", replace_as_on_windows)
     (tmp_path / "out").mkdir()
-    with whole_file(tmp_path / "out") as scratch:
+    with atomic_write(tmp_path / "out") as scratch:
         (scratch / "inner").mkdir(parents=True)
     assert os.listdir(tmp_path / "out") == ["inner"]
 

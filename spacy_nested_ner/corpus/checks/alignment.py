@@ -34,7 +34,7 @@ class Alignment:
 
     def show(self, mention: Mention, *, placed: bool = True) -> str:
         offsets = ", ".join(f"{start}-{end}" for start, end in mention.fragments)
-        shown = f"{quote(mention.spell(self.document.text))} ({mention.label}, {offsets})"
+        shown = f"{quote(mention.surface_text(self.document.text))} ({mention.label}, {offsets})"
         return f"{mention.place}: {shown}" if placed else shown
 
 

@@ -13,7 +13,15 @@ from pathlib import Path
 from typing import Any
 
 from ..._compat import quick_msgpack
-from ...data.document import ENTS_KEY, HINT_KEYS, ID_KEY, NOWHERE, SPANS_KEY, Document, Place
+from ...data.document import (
+    ENTS_KEY,
+    ID_KEY,
+    NOWHERE,
+    PARTIAL_ANNOTATION_KEYS,
+    SPANS_KEY,
+    Document,
+    Place,
+)
 from .. import limits
 from ..format import Format, Setup, Stream, Writer
 from ..options import Options, TextOptions
@@ -40,7 +48,7 @@ def read_docs(docs: list[Any], source: Source, options: Options, report: Report)
         for key in (ENTS_KEY, *mention_keys(doc))
         if spans_under(key, doc) or read_fragments(doc, key)
     )
-    gold = [key for key in dict.fromkeys(filled) if key not in HINT_KEYS]
+    gold = [key for key in dict.fromkeys(filled) if key not in PARTIAL_ANNOTATION_KEYS]
     order = sorted(gold, key=lambda key: (key != SPANS_KEY, key == ENTS_KEY)) or [SPANS_KEY]
     if not options.layer and order[0] != SPANS_KEY:
         origin = "doc.ents" if order[0] == ENTS_KEY else f"doc.spans[{order[0]!r}]"

@@ -96,8 +96,8 @@ def _full(item: Item, options: Options) -> Iterator[Version]:
         if is_predicted:
             document.annotator = _PREDICTIONS
         accepted = _review(annotation)
-        document.standing = 2 if annotation.get("ground_truth") else int(bool(accepted))
-        if accepted is False and not document.standing:
+        document.review_status = 2 if annotation.get("ground_truth") else int(bool(accepted))
+        if accepted is False and not document.review_status:
             document.rejected = "rejected in review"
         if annotation.get("was_cancelled") or annotation.get("skipped"):
             document.rejected = "cancelled"
@@ -181,7 +181,11 @@ def encode(documents: Sequence[Document]) -> bytes:
 def _as_task(document: Document) -> dict[str, Any]:
     results = []
     for number, mention in enumerate(tool_mentions(document), 1):
-        value = {"start": mention.start, "end": mention.end, "text": mention.spell(document.text)}
+        value = {
+            "start": mention.start,
+            "end": mention.end,
+            "text": mention.surface_text(document.text),
+        }
         result: dict[str, Any] = {"id": f"m{number}", "from_name": "label", "to_name": "text"}
         result |= {"type": "labels", "value": value | {"labels": [mention.label]}}
         if document.is_predicted and mention.score is not None:

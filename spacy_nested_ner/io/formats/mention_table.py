@@ -198,7 +198,7 @@ def _cut_into_fragments(mention: Mention, entry: Entry, text: str) -> None:
     is_as_stored = mention.text == text[mention.start : mention.end]
     mention.fragments = tuple(zip(edges[::2], edges[1::2], strict=True))
     if is_as_stored:
-        mention.text = mention.spell(text)
+        mention.text = mention.surface_text(text)
 
 
 def _find_texts(

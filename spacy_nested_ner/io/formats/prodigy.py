@@ -32,7 +32,7 @@ def _task(document: Document) -> dict[str, Any]:
     if document.annotated:
         task["spans"] = [
             {
-                "text": mention.spell(text),
+                "text": mention.surface_text(text),
                 "start": mention.start,
                 "end": mention.end,
                 "token_start": bisect_left(starts, mention.start),

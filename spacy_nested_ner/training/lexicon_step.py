@@ -3,11 +3,12 @@
 import re
 import tempfile
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, compress, pairwise
 from pathlib import Path
+from typing import Any
 
 import spacy
 from spacy.language import Language
@@ -15,7 +16,7 @@ from tqdm import tqdm
 
 from ..corpus.converting import blank_pipeline, explain_language
 from ..data.docs import from_doc, to_doc
-from ..data.document import Document
+from ..data.document import BATCH_CHARACTERS, Document, batch_documents
 from ..files import explain_full_disk
 from ..io.options import TextOptions
 from ..io.texts import Texts
@@ -25,7 +26,6 @@ from ..lexicon.chunks import Chunk, Scan, Sentence, encode_chunks, join_chunks, 
 from ..lexicon.counting import count_vocabulary
 from ..lexicon.ngrams import check_settings
 from ..pipeline.tagger import Tagger
-from .runners import BATCH_CHARACTERS, Runner, batch_documents
 
 _LINE_END = re.compile(r"[\r\n]+")
 
@@ -84,7 +84,7 @@ def run_lexicon_job(
     threshold: float | None = None,
     text_column: str = "text",
     encoding: str | None = None,
-    run: Runner = map,
+    run: Callable[..., Iterator[Any]] = map,
 ) -> LexiconReport:
     wanted = check_settings("tag-pmi" if kind == "auto" else kind, threshold)
     with explain_language(lang):
@@ -94,8 +94,8 @@ def run_lexicon_job(
     encoder = Encoder(lang, Tagger(tagger) if tagger and wanted.uses_tags else None)
     batches = run(encoder, batch_documents(chain.from_iterable(map(Texts.strictly, inputs))))
     chunks = join_chunks(chunk for batch in batches for chunk in batch)
-    cure = "Free 8 bytes for each word of the text, or set TMPDIR to a folder on another disk."
-    with explain_full_disk(tempfile.gettempdir(), cure), spooled(chunks, run) as quiet_scan:
+    hint = "Free 8 bytes for each word of the text, or set TMPDIR to a folder on another disk."
+    with explain_full_disk(tempfile.gettempdir(), hint), spooled(chunks, run) as quiet_scan:
         scan = _with_progress(quiet_scan)
         vocabulary = count_vocabulary(scan)
         n_words, n_tagged = int(vocabulary.words.counts.sum()), int(vocabulary.tags.counts.sum())
