@@ -50,6 +50,7 @@ class Source:
     unpacker: Callable[[Any], Any] = nullcontext  # or gzip.open and the like
     size: int = 0  # on disk or in its archive
     encoding: str | None = None  # the user's choice
+    lang: str = "xx"  # the user's, whose code pages the file may be in
     companion: "Source | None" = None  # the text of a brat .ann file
     config: "Source | None" = None  # and its annotation.conf
     beside: Callable[[], list["Source"]] = list  # the files around it, for formats that need some
