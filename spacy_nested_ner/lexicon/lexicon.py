@@ -12,13 +12,12 @@ import safetensors.numpy
 
 from ..errors import NestedNERError
 from ..files import atomic_write
-from . import trie
+from .trie import Trie
 
 SIGNATURE = b"spacy-nested-ner lexicon\n"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DIGEST_SIZE = 32
 _VERSION_SIZE = 4
-_FEW_WORDS = 24
 _HINT = "Build it again with `nested-ner lexicon`, or restore it from a copy."
 
 
@@ -26,7 +25,8 @@ class Lexicon:
     """Word n-grams chosen by corpus statistics, and a fixed vector for each word.
 
     kind: the statistic that chose the n-grams.
-    words: lower-cased, most frequent first. A word's id is its index.
+    words: lower-cased, most frequent first. A word's id is its index. A model's copy has none.
+    keys: (n_words,) the words' hashes, as spaCy has them, but signed.
     ngrams: (n_ngrams, longest) word ids, padded with -1.
     counts: (n_ngrams,) how often each n-gram was extracted.
     vectors: (n_words, width) rows of unit length, or zeros for a word that has no vector.
@@ -36,37 +36,41 @@ class Lexicon:
         self,
         *,
         kind: str,
-        words: Sequence[str],
+        words: Sequence[str] = (),
+        keys: np.ndarray | None = None,
         ngrams: np.ndarray,
         counts: np.ndarray,
         vectors: np.ndarray,
     ) -> None:
         self.kind = kind
         self.words = list(words)
+        if keys is not None:
+            self.keys = np.ascontiguousarray(keys, dtype=np.int64)
         self.ngrams = np.ascontiguousarray(ngrams, dtype=np.int32)
         self.counts = np.ascontiguousarray(counts, dtype=np.int64)
         self.vectors = np.ascontiguousarray(vectors, dtype=np.float32)
 
     @cached_property
-    def _trie(self) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        return trie.index_rows(self.ngrams)
+    def keys(self) -> np.ndarray:
+        from spacy.strings import get_string_id  # slow to import, and counting does without it
+
+        return np.array([*map(get_string_id, self.words)], dtype=np.uint64).view(np.int64)
+
+    def without_words(self) -> "Lexicon":
+        """All that matching needs, and no readable text."""
+        arrays = {"ngrams": self.ngrams, "counts": self.counts, "vectors": self.vectors}
+        return Lexicon(kind=self.kind, keys=self.keys, **arrays)
+
+    @cached_property
+    def _trie(self) -> Trie:
+        return Trie(self.ngrams)
 
     def match(self, word_ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Every occurrence of every n-gram, as (starts, lengths, n-gram ids).
 
         In `word_ids`, -1 is an unknown word or a separator. Sorted by start, then by length.
         """
-        levels, ngram_of_node = self._trie
-        ids = np.asarray(word_ids, dtype=np.int64)
-        if len(ids) <= _FEW_WORDS:
-            return trie.match_few(levels, ngram_of_node, ids.tolist())
-        table = np.full((len(ids), len(levels)), trie.NO_ID, dtype=np.int64)
-        for depth, (starts, nodes) in enumerate(trie.walk(levels, ids, np.arange(len(ids)))):
-            if not len(starts):
-                break
-            table[starts, depth] = ngram_of_node[depth][nodes]
-        starts, depths = np.nonzero(table != trie.NO_ID)
-        return starts.astype(np.int64), depths.astype(np.int64) + 1, table[starts, depths]
+        return self._trie.match(np.asarray(word_ids, dtype=np.int64))
 
     def to_bytes(self) -> bytes:
         text = json.dumps({"kind": self.kind, "words": self.words}).encode("ascii")
@@ -75,6 +79,8 @@ class Lexicon:
             "counts": self.counts,
             "vectors": self.vectors,
         }
+        if not self.words:
+            arrays["keys"] = self.keys
         tensors = safetensors.numpy.save({"description": np.frombuffer(text, np.uint8), **arrays})
         body = FORMAT_VERSION.to_bytes(_VERSION_SIZE, "little") + tensors
         return SIGNATURE + hashlib.sha256(body).digest() + body
@@ -112,4 +118,4 @@ class Lexicon:
         return {name: value for name, value in vars(self).items() if name != "_trie"}
 
     def __repr__(self) -> str:
-        return f"<Lexicon {self.kind}: {len(self.ngrams)} n-grams, {len(self.words)} words>"
+        return f"<Lexicon {self.kind}: {len(self.ngrams)} n-grams, {len(self.vectors)} words>"

@@ -10,11 +10,11 @@ _RIDGE = 1.0
 
 
 def merge_lexicons(old: Lexicon, new: Lexicon) -> Lexicon:
-    """All of `old`, unchanged, then the words and n-grams that only `new` has."""
-    words = list(dict.fromkeys([*old.words, *new.words]))
-    index = {word: number for number, word in enumerate(words)}
-    ids = np.array([*map(index.__getitem__, new.words), NO_ID])
-    vectors = np.pad(old.vectors, ((0, len(words) - len(old.words)), (0, 0)))
+    """All of `old`, unchanged, then the words and n-grams that only `new` has, as hashes."""
+    keys = list(dict.fromkeys([*old.keys.tolist(), *new.keys.tolist()]))
+    index = {key: number for number, key in enumerate(keys)}
+    ids = np.array([*map(index.__getitem__, new.keys.tolist()), NO_ID])
+    vectors = np.pad(old.vectors, ((0, len(keys) - len(old.keys)), (0, 0)))
     _fill_in(vectors, ids[:-1], new.vectors)
 
     longest = max(old.ngrams.shape[1], new.ngrams.shape[1])
@@ -25,7 +25,11 @@ def merge_lexicons(old: Lexicon, new: Lexicon) -> Lexicon:
     ngrams, counts = np.concatenate(padded), np.concatenate([old.counts, new.counts])
     kept = np.sort(np.unique(ngrams, axis=0, return_index=True)[1])
     return Lexicon(
-        kind=old.kind, words=words, ngrams=ngrams[kept], counts=counts[kept], vectors=vectors
+        kind=old.kind,
+        keys=np.array(keys),
+        ngrams=ngrams[kept],
+        counts=counts[kept],
+        vectors=vectors,
     )
 
 

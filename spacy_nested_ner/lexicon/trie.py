@@ -13,6 +13,7 @@ import numpy as np
 
 NO_ID = -1
 _MANY = 1000
+_FEW = 24
 
 
 def pack(left: np.ndarray, right: np.ndarray) -> np.ndarray:
@@ -47,24 +48,6 @@ def walk(
         (alive,) = found.nonzero()
         starts, nodes = starts[alive], nodes[alive]
         yield starts, nodes
-
-
-def match_few(
-    levels: Sequence[np.ndarray], row_of_node: Sequence[np.ndarray], ids: list[int]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The start, length and number of each row that occurs. For so few, numpy would be slower."""
-    found, views = [], [level.data for level in levels]
-    for start in range(len(ids)):
-        node = 0
-        for depth, (level, own) in enumerate(zip(views, ids[start:], strict=False)):
-            key = node << 32 | own
-            node = bisect_left(level, key)
-            if node == len(level) or level[node] != key:
-                break
-            if (row := row_of_node[depth].item(node)) != NO_ID:
-                found.append((start, depth + 1, row))
-    starts, lengths, rows = np.array(found, dtype=np.int64).reshape(-1, 3).T.copy()
-    return starts, lengths, rows
 
 
 def descend(
@@ -113,3 +96,37 @@ def spell_nodes(levels: Sequence[np.ndarray], width: int) -> np.ndarray:
         blocks.append(blocks[-1][parents])
         blocks[-1][:, depth] = ids
     return np.concatenate(blocks)[1:]
+
+
+class Trie:
+    """Finds some padded rows of ids wherever they occur."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self.levels, self.row_of_node = index_rows(rows)
+
+    def match(self, ids: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The start, length and number of each row that occurs, by start and then by length."""
+        if len(ids) <= _FEW:
+            return self._match_few(ids.tolist())
+        table = np.full((len(ids), len(self.levels)), NO_ID, dtype=np.int64)
+        for depth, (starts, nodes) in enumerate(walk(self.levels, ids, np.arange(len(ids)))):
+            if not len(starts):
+                break
+            table[starts, depth] = self.row_of_node[depth][nodes]
+        starts, depths = np.nonzero(table != NO_ID)
+        return starts.astype(np.int64), depths.astype(np.int64) + 1, table[starts, depths]
+
+    def _match_few(self, ids: list[int]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For so few, numpy would be slower."""
+        found, views = [], [level.data for level in self.levels]
+        for start in range(len(ids)):
+            node = 0
+            for depth, (level, own) in enumerate(zip(views, ids[start:], strict=False)):
+                key = node << 32 | own
+                node = bisect_left(level, key)
+                if node == len(level) or level[node] != key:
+                    break
+                if (row := self.row_of_node[depth].item(node)) != NO_ID:
+                    found.append((start, depth + 1, row))
+        starts, lengths, rows = np.array(found, dtype=np.int64).reshape(-1, 3).T.copy()
+        return starts, lengths, rows

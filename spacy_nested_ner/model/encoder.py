@@ -17,7 +17,7 @@ from .arrays import Floats, Ints
 from .network.encoder import FixedVectors, Words
 from .network.terms import TERM_STRENGTH, TermTable
 from .shim import ModuleShim, TorchLayer
-from .words import DocWords, SplitTable, Tok2Vec, TrainingData, join, sample_width, word_keys
+from .words import DocWords, SplitTable, Tok2Vec, TrainingData, join, sample_width
 
 _MAX_WORDS = 30_000  # every row costs time in every step of the optimizer
 _CHARACTERS_AT_ONCE = 3000
@@ -76,7 +76,7 @@ class BiLSTMLayer(EncoderLayer):
     def set_lexicon(self, lexicon: Lexicon) -> None:
         if not self.use_lexicon:
             return
-        shim, keys = self.shim, word_keys(lexicon.words)
+        shim, keys = self.shim, lexicon.keys
         order = np.argsort(keys)
         table = FixedVectors(n_words=len(keys), width=lexicon.vectors.shape[1])
         table.find.keys.copy_(torch.as_tensor(keys[order]))

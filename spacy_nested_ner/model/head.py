@@ -14,7 +14,6 @@ from .network.batch import Matches
 from .network.general_head import GeneralHead
 from .network.head import class_terms
 from .shim import ModuleShim, TorchLayer
-from .words import word_keys
 
 
 class HeadLayer(TorchLayer):
@@ -108,8 +107,8 @@ class Matcher:
     """Finds the lexicon's n-grams among a batch's words."""
 
     def __init__(self, lexicon: Lexicon | None = None) -> None:
-        self.lexicon = lexicon
-        keys = word_keys(lexicon.words if lexicon else [])
+        self.lexicon = lexicon and lexicon.without_words()  # a model holds no training text
+        keys = lexicon.keys if lexicon else np.zeros(0, dtype=np.int64)
         self._ids = np.append(np.argsort(keys), -1)  # one more, so that every search lands
         self._keys = np.append(np.sort(keys), np.iinfo(np.int64).max)
 

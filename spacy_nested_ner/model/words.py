@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from spacy.attrs import IS_SPACE, LOWER, ORTH, POS, TAG
-from spacy.strings import get_string_id
 from spacy.tokens import Doc
 from thinc.api import Model, torch2xp, xp2torch
 from thinc.types import Floats2d
@@ -77,11 +76,6 @@ def join(arrays: Sequence[Floats2d], device: torch.device) -> torch.Tensor:
     """One array a Doc as a tensor with a row a token. An empty Doc's array may have any width."""
     tensors = [xp2torch(array, device=device) for array in arrays if len(array)]
     return tensors[0] if len(tensors) == 1 else torch.cat(tensors)
-
-
-def word_keys(words: Sequence[str]) -> Ints:
-    """The hashes that `DocWords.keys` has for these lower-cased words."""
-    return np.array([get_string_id(word) for word in words], dtype=np.uint64).view(np.int64)
 
 
 def sample_width(encoder: Model, docs: list[Doc]) -> int:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from spacy_nested_ner.errors import NestedNERError
-from spacy_nested_ner.lexicon import Lexicon
+from spacy_nested_ner.lexicon import Lexicon, trie
 from spacy_nested_ner.lexicon import lexicon as storage
 from spacy_nested_ner.lexicon.ngrams import DEFAULT_THRESHOLDS
 
@@ -33,7 +33,7 @@ def test_matching_equals_brute_force(ngrams, ids):
         for end in range(start + 1, len(ids) + 1)
         if tuple(ids[start:end]) in ngrams
     ]
-    for padding in 0, storage._FEW_WORDS + 1:  # a few words are matched in another way
+    for padding in 0, trie._FEW + 1:  # a few words are matched in another way
         found = lexicon.match(np.array(ids + [-1] * padding, dtype=np.int32))
         assert list(zip(*found, strict=True)) == expected
         assert [array.dtype for array in found] == [np.int64] * 3
@@ -59,6 +59,15 @@ def test_it_survives_disk_and_pickle(build, spell, tmp_path):
         assert np.array_equal(copy.match(ids), matches)
 
 
+def test_without_words_it_matches_the_same_and_holds_no_text(build):
+    lexicon = build(["marlow took zorvex"] * 2, kind="word-frequency")
+    data = lexicon.without_words().to_bytes()
+    assert b"zorvex" in lexicon.to_bytes() and b"zorvex" not in data
+    copy = Lexicon.from_bytes(data)
+    assert (copy.words, copy.keys.tolist()) == ([], lexicon.keys.tolist())
+    assert len(copy.keys) == 3 and np.array_equal(copy.match([0, 1, 2]), lexicon.match([0, 1, 2]))
+
+
 def test_any_flipped_byte_or_cut_is_reported(build):
     data = build(TEXT, vector_width=2).to_bytes()
     for place in range(len(data)):
@@ -69,9 +78,9 @@ def test_any_flipped_byte_or_cut_is_reported(build):
 
 def test_a_newer_format_asks_for_an_upgrade(build, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(storage, "FORMAT_VERSION", 2)
+        patch.setattr(storage, "FORMAT_VERSION", 3)
         data = build(TEXT).to_bytes()
-    with pytest.raises(NestedNERError, match=r"format 2, which is newer.*Upgrade"):
+    with pytest.raises(NestedNERError, match=r"format 3, which is newer.*Upgrade"):
         Lexicon.from_bytes(data)
 
 

@@ -24,16 +24,17 @@ OLD, NEW = lexicon_of(PLACES, PEOPLE, 0), lexicon_of([*PLACES, "graz"], [*PEOPLE
 
 
 def spelled(lexicon):
-    return [tuple(lexicon.words[k] for k in row if k >= 0) for row in lexicon.ngrams]
+    return [tuple(lexicon.keys[k] for k in row if k >= 0) for row in lexicon.ngrams]
 
 
 def test_old_entries_stay_and_new_words_land_among_their_like():
     merged = merge_lexicons(OLD, NEW)
-    assert merged.words[: len(OLD.words)] == OLD.words
+    assert np.array_equal(merged.keys[: len(OLD.words)], OLD.keys)
     assert np.array_equal(merged.vectors[: len(OLD.words)], OLD.vectors)
     assert spelled(merged) == list(dict.fromkeys(spelled(OLD) + spelled(NEW)))
     for word, like in ("graz", PLACES), ("zoe", PEOPLE):
-        nearest = (OLD.vectors @ merged.vectors[merged.words.index(word)]).argmax()
+        key = NEW.keys[NEW.words.index(word)]
+        nearest = (OLD.vectors @ merged.vectors[merged.keys == key][0]).argmax()
         assert OLD.words[nearest] in like
 
 
