@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -24,8 +25,8 @@ from ..io.options import Options
 from ..io.report import Report
 from ..io.texts import Texts
 from ..io.writing import write_documents
-from .reading import read_documents
-from .splitting import split
+from .reading import Data, describe_data, read_documents
+from .splitting import HELD_OUT_SHARE, split
 
 
 def blank_pipeline(lang: str) -> Language:
@@ -100,7 +101,7 @@ def convert_file(
     if output:
         choose_writer(output, to)
     nlp, report = blank_pipeline(lang), Report()
-    documents = read_documents(path, options, report)
+    documents = read_documents(path, replace(options, lang=lang), report)
     with quick_msgpack():
         docs = [to_doc(document, nlp, report.note_split) for document in documents]
     notes = []
@@ -118,13 +119,28 @@ def convert_file(
 
 
 def prepare(
-    path: Path, folder: Path, lang: str, seed: int, options: Options
+    data: Data,
+    folder: Path,
+    lang: str,
+    seed: int,
+    options: Options,
+    *,
+    dev_share: float = HELD_OUT_SHARE,
+    test_share: float = HELD_OUT_SHARE,
 ) -> tuple[dict[str, list[Document]], Report]:
     """Write train.spacy, dev.spacy and test.spacy into `folder`."""
     nlp, report = blank_pipeline(lang), Report()
-    documents = read_documents(path, options, report)
+    documents = read_documents(data, replace(options, lang=lang), report)
     earlier = {} if {each.part for each in documents} >= {*PARTS[1:]} else _read_split(folder)
-    parts = split(documents, seed, str(path), earlier=earlier, report=report)
+    parts = split(
+        documents,
+        seed,
+        describe_data(data),
+        dev_share=dev_share,
+        test_share=test_share,
+        earlier=earlier,
+        report=report,
+    )
     write_parts(parts, folder, nlp, report)
     return parts, report
 

@@ -18,9 +18,9 @@ from ..io.source import Source
 from ..io.walk import files_around, is_archive, list_sources, unpack
 from .cleaning import choose_annotators, choose_layers, clean
 from .doubts import note_doubts
-from .groups import name_groups
 from .labels import map_labels
 from .part_names import part_named, parts_by_name
+from .splitting import name_groups
 
 # A file, folder or archive, or Docs.
 Data = str | os.PathLike[str] | Iterable[Any]
@@ -104,7 +104,8 @@ def _read_path(path: Path, options: Options, report: Report) -> list[FileRead]:
     if len(sources) == 1 and sources[0].name == str(path):
         sources[0].beside = cache(partial(files_around, path))
     if not (files := _read_input(sources, options, report)):
-        hint = "Pass one of its files to learn why."
+        advice = next((f"{each.name}: {each.advice}." for each in sources if each.advice), "")
+        hint = advice or "Pass one of its files to learn why."
         if _ORIGINAL in report.skipped_files:
             hint = "Export the project with a secondary format, such as UIMA CAS XMI."
         raise Place(str(path)).error(f"holds no annotations in a known format. {hint}")
@@ -225,7 +226,7 @@ def _sort_files(
     texts = {_pair_name(source): source for source in sources if source.suffix == ".txt"}
     configs = {each.path.parent: each for each in sources if each.path.name == "annotation.conf"}
     for source in sources:
-        source.encoding = options.encoding
+        source.encoding, source.lang = options.encoding, options.lang
         if len(sources) > 1:
             source.beside = sources.copy
         if source.suffix == ".ann":

@@ -142,6 +142,11 @@ class Document:
     group: str = ""  # documents of one group stay in one part
     lost: dict[str, int] = field(default_factory=dict)  # gold that had to be dropped, by reason
     is_negative: bool = False  # the user has said that its lack of mentions is meant
+    pre_annotated: bool = False  # a person made its gold from a model's mentions
+    guess: str = ""  # the fingerprint of a model's mentions that were sent out with it
+    task: str = ""  # its name in the annotation tool, such as "task 12"
+    url: str = ""  # the task's page, if it was read from a live project
+    modified: tuple[float, ...] = ()  # the tool's timestamps: the greater is the newer version
     record: Any = field(default=None, compare=False, repr=False)  # its fields, where it has any
     links: Sequence[str] = ()  # brat's lines for relations, events and attributes
     layers: Sequence[str] = ()  # the span layers of its file, in order, if the file lists them

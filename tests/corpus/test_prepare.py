@@ -2,7 +2,7 @@ import pytest
 from spacy.tokens import DocBin
 from spacy.vocab import Vocab
 
-from spacy_nested_ner.corpus.splitting import split
+from spacy_nested_ner.corpus.splitting import make_folds, split
 from spacy_nested_ner.errors import NestedNERError
 
 
@@ -124,3 +124,27 @@ def test_the_command(write, run, tmp_path):
     assert printed.endswith("test.spacy: 1 document(s), 1 mention(s)\n")
     with pytest.raises(NestedNERError, match="would replace this input file"):
         run("prepare", tmp_path / "out", tmp_path / "out")
+
+
+def test_a_larger_share_only_takes_from_train(write, read):
+    records = read(write("a.jsonl", lines(range(1000)))).records
+    usual = parts_of(records)
+    for dev, test in (0.05, 0.3), (0.4, 0.4), (0.2, 0):
+        found = parts_of(records, dev_share=dev, test_share=test)
+        for part, share in ("dev", dev), ("test", test):
+            ours, usually = ({id for id in each if each[id] == part} for each in (found, usual))
+            assert len(ours) == pytest.approx(1000 * share, rel=0.25)
+            assert ours >= usually if share > 0.1 else ours <= usually
+    with pytest.raises(NestedNERError, match="give shares such as"):
+        parts_of(records, test_share=20)
+
+
+def test_folds_keep_groups_whole_and_share_out_the_mentions(write, read):
+    rows = lines(f"p{n % 12}_{n}" for n in range(36)) + lines((f"q{n}_" for n in range(5)), ())
+    records = read(write("a.jsonl", rows), group="^[^_]+", empty="negative").records
+    folds = make_folds(records, 4)
+    assert sorted(r.id for fold in folds for r in fold) == sorted(r.id for r in records)
+    assert sum(len({r.group for r in fold}) for fold in folds) == 17
+    assert [sum(len(r.mentions) for r in fold) for fold in folds] == [9] * 4
+    with pytest.raises(NestedNERError, match="There are 12"):
+        make_folds(records, 7)
