@@ -3,11 +3,14 @@
 Importing this module does not import spaCy.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 from ..errors import NestedNERError
+from .fingerprints import text_fingerprint
 from .nesting import Extent, depths_of, parents
 
 SPANS_KEY = "sc"
@@ -18,6 +21,8 @@ INCORRECT_KEY = "incorrect"
 PARTIAL_ANNOTATION_KEYS = (UNANNOTATED_KEY, INCORRECT_KEY)
 ID_KEY = "id"  # in Doc.user_data
 PARTS = ("train", "dev", "test")
+# It travels with a model's mentions through a tool: the fingerprints of the text and of them.
+GUESS_MARK = re.compile(r"model-guess-([0-9a-f]{16})-([0-9a-f]{16})")
 # A batch is the unit of parallel work and of resuming: a few seconds of a model's time.
 BATCH_CHARACTERS = 100_000
 BATCH_DOCUMENTS = 1000
@@ -143,9 +148,10 @@ class Document:
     lost: dict[str, int] = field(default_factory=dict)  # gold that had to be dropped, by reason
     is_negative: bool = False  # the user has said that its lack of mentions is meant
     pre_annotated: bool = False  # a person made its gold from a model's mentions
-    guess: str = ""  # the fingerprint of a model's mentions that were sent out with it
+    guess: str = ""  # a GUESS_MARK, if it was sent out with a model's mentions
     task: str = ""  # its name in the annotation tool, such as "task 12"
     url: str = ""  # the task's page, if it was read from a live project
+    export: str = ""  # names the export that it came in, if that is more than its file
     modified: tuple[float, ...] = ()  # the tool's timestamps: the greater is the newer version
     record: Any = field(default=None, compare=False, repr=False)  # its fields, where it has any
     links: Sequence[str] = ()  # brat's lines for relations, events and attributes
@@ -154,6 +160,31 @@ class Document:
     review_status: int = 0  # which version goes first: 2 is the agreed one, and 1 passed a review
     rejected: str = ""  # how the annotator turned it down
     skipped: str = ""  # why it is not gold
+
+
+def text_key(text: str) -> str:
+    return f"{text_fingerprint(text):016x}"
+
+
+def mentions_key(text: str, mentions: Iterable[Mention]) -> str:
+    """A fingerprint of some mentions. Whitespace does not count, as tools change it."""
+    shapes = {
+        (m.label.strip(), tidy_fragments(text, m.fragments)) for m in mentions if not m.dropped
+    }
+    edges = sorted({0, *(edge for _, shape in shapes for fragment in shape for edge in fragment)})
+    letters = {0: 0}  # before each edge
+    for start, end in pairwise(edges):
+        letters[end] = letters[start] + len("".join(text[start:end].replace("\ufeff", "").split()))
+    found = [
+        (label, [(letters[a], letters[b]) for a, b in shape]) for label, shape in shapes if shape
+    ]
+    return text_key(ascii(sorted(found)))
+
+
+def guess_mark(document: Document, mentions: Iterable[Mention] | None = None) -> str:
+    """`mentions` are those that the tool gets, if it cannot hold all of them."""
+    sent = mentions_key(document.text, document.mentions if mentions is None else mentions)
+    return f"model-guess-{text_key(document.text)}-{sent}"
 
 
 def batch_documents(documents: Iterable[Document]) -> Iterator[list[Document]]:
