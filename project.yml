@@ -17,6 +17,9 @@ vars:
   convert_options: ""
   # A field, or a pattern on the id, whose documents stay in one part: a patient, a trial.
   group: ""
+  # The shares of new documents that go to the dev and test sets, where the data names none.
+  dev_share: 0.1
+  test_share: 0.1
   # A list of terms that the model reads as evidence: a table, or one a line.
   terms: ""
   # Unlabelled text for the lexicon and for distill: a file, folder or archive.
@@ -104,9 +107,10 @@ commands:
   - name: "convert"
     help: "Read the annotations, and find or split off the train, dev and test parts"
     script:
-      - 'python -m spacy_nested_ner prepare "${vars.data}" corpus --lang ${vars.lang} --group "${vars.group}" --settings "${vars.convert_options}"'
-    deps: ["${vars.data}"]
+      - 'python -m spacy_nested_ner prepare "${vars.data}" corpus --lang ${vars.lang} --group "${vars.group}" --settings "${vars.convert_options}" --dev-share ${vars.dev_share} --test-share ${vars.test_share}'
     outputs: ["corpus/train.spacy", "corpus/dev.spacy", "corpus/test.spacy"]
+    # The data may be a live project, whose changes no checksum would show.
+    no_skip: true
 
   - name: "check"
     help: "Count the mentions, and list what the model could not learn"
@@ -155,7 +159,8 @@ commands:
         --transformer "${vars.transformer}" --tokenizer ${vars.tokenizer} --epochs ${vars.epochs}
         --seed ${vars.seed} --gpu-id ${vars.gpu_id} --overrides "${vars.overrides}"
         --group "${vars.group}" --terms "${vars.terms}"
-        --text-column "${vars.text_column}" --encoding "${vars.text_encoding}"
+        --dev-share ${vars.dev_share} --test-share ${vars.test_share}
+        --text-column "${vars.text_column}" --text-encoding "${vars.text_encoding}"
     outputs: ["training/model-best", "training/metrics.json", "training/errors.html"]
     no_skip: true
 
@@ -178,16 +183,21 @@ commands:
     deps: ["training/model-best", "corpus/test.spacy"]
     outputs: ["training/metrics.json", "training/errors.html"]
 
+  # A variable that is left at its default is taken from the last training.
   - name: "curve"
     help: "Train on ever more of the corpus, to see whether more annotation would pay"
     script:
       - >-
-        python -m spacy_nested_ner curve "configs/${vars.config}.cfg" corpus/train.spacy
-        corpus/dev.spacy training --lang ${vars.lang} --vectors "${vars.vectors}"
-        --transformer "${vars.transformer}" --epochs ${vars.epochs} --seed ${vars.seed}
-        --gpu-id ${vars.gpu_id} --terms "${vars.terms}" --overrides "${vars.overrides}"
-    deps: ["configs/${vars.config}.cfg", "corpus/train.spacy", "corpus/dev.spacy"]
+        python -m spacy_nested_ner curve "configs/${vars.config}.cfg" --in-project --lang ${vars.lang}
+        --text "${vars.text}" --text-column "${vars.text_column}" --text-encoding "${vars.text_encoding}"
+        --lexicon ${vars.lexicon} --tagger "${vars.tagger}" --vectors "${vars.vectors}"
+        --transformer "${vars.transformer}" --base "${vars.base}" --tokenizer ${vars.tokenizer}
+        --epochs ${vars.epochs} --seed ${vars.seed} --gpu-id ${vars.gpu_id} --terms "${vars.terms}"
+        --overrides "${vars.overrides}"
+    deps: ["corpus/train.spacy", "corpus/dev.spacy"]
     outputs: ["training/curve.json", "training/curve.svg"]
+    # It keeps the models that it has finished by itself.
+    no_skip: true
 
   - name: "package"
     help: "Build a wheel of the pipeline in packages/"

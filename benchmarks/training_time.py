@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 import spacy
+from spacy_nested_ner.training.fitting import fit
 
 from spacy_nested_ner._compat import quick_msgpack
-from spacy_nested_ner.training.fitting import fit
 from spacy_nested_ner.training.recipe import Recipe
 
 

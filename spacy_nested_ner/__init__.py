@@ -4,14 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import check, compare, evaluate, suggest, train
+    from .api import check, compare, curve, evaluate, suggest, train
     from .corpus.converting import convert
     from .data.document import Mention
     from .errors import NestedNERError, NestedNERWarning
     from .pipeline.extensions import doc_from_json, doc_to_json
     from .pipeline.mentions import get_mentions, set_mentions
 
-__version__ = "0.1.0"
+__version__ = "0.1.1"
 __all__ = [
     "Mention",
     "NestedNERError",
@@ -19,6 +19,7 @@ __all__ = [
     "check",
     "compare",
     "convert",
+    "curve",
     "doc_from_json",
     "doc_to_json",
     "evaluate",
@@ -29,7 +30,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    ".api": ("check", "compare", "evaluate", "suggest", "train"),
+    ".api": ("check", "compare", "curve", "evaluate", "suggest", "train"),
     ".corpus.converting": ("convert",),
     ".data.document": ("Mention",),
     ".errors": ("NestedNERError", "NestedNERWarning"),

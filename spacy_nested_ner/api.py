@@ -1,15 +1,18 @@
 """The functions for scripts and notebooks. Each takes Docs or a path where it takes annotations.
 
-Their other keywords are the reading flags of `nested-ner convert`.
+Their other keywords are the reading flags and, where they train, the flags of `nested-ner train`.
 """
 
 import os
+import sys
 import tempfile
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
+import srsly
 from spacy.language import Language
 from spacy.tokens import Doc
 
@@ -19,17 +22,20 @@ from .corpus.reading import Data, describe_data, read_documents
 from .corpus.splitting import split
 from .data.document import Document
 from .errors import NestedNERError, NestedNERWarning
+from .files import check_outputs
 from .io.options import Options
 from .io.report import Report
 from .io.texts import read_texts
 from .jobs import compare as comparing
 from .jobs import evaluate as evaluating
 from .jobs import suggest as suggesting
-from .jobs.train import find_config, train_on
+from .jobs.validation import learning_curve
 from .pipeline.loading import Pipeline, load_pipeline, open_pipeline
-from .training.recipe import Recipe
+from .training import train as training
+from .training.settings import Settings
 
 PathLike = str | os.PathLike[str]
+Pool = PathLike | Iterable[str | Doc]  # unlabelled texts
 
 
 def train(
@@ -37,42 +43,55 @@ def train(
     lang: str = "en",
     *,
     dev: Data | None = None,
-    config: PathLike = "default",
+    text: Pool | None = None,
     output: PathLike | None = None,
-    epochs: float = 0,
-    seed: int = 0,
-    terms: PathLike = "",
-    base: PathLike = "",
-    tagger: PathLike = "",
-    vectors: PathLike = "",
-    transformer: PathLike = "",
-    tokenizer: Literal["fitted", "stock"] = "fitted",
-    overrides: dict[str, Any] | None = None,
-    gpu_id: int = -1,
-    **options: Any,
+    **settings: Any,
 ) -> Language:
-    """Train and calibrate a pipeline, as the project does.
+    """Train and calibrate a pipeline, as `nested-ner train` does.
 
-    Without `dev` or a dev part, a tenth of the documents is held out for it. A test part is left
-    alone. `output` is a folder that keeps the model, and from which a broken run resumes.
+    Without `dev` or a dev split, a tenth of the documents is held out for it. A test split is left
+    alone. `text` is unlabelled text for the lexicon. `output` is a folder that keeps the model,
+    and from which a broken run resumes.
     """
-    account, flags = Report(), Options.from_keywords(options)
-    documents = read_documents(docs, flags, account)
+    with _training_inputs(docs, dev, text, output, settings | {"lang": lang}) as inputs:
+        return load_pipeline(str(training.train(*inputs, print, table=sys.stdout)))
+
+
+def curve(
+    docs: Data,
+    lang: str = "en",
+    *,
+    dev: Data | None = None,
+    text: Pool | None = None,
+    output: PathLike | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """The content of curve.json, for the arguments of `train`. `output` also keeps the plot."""
+    with _training_inputs(docs, dev, text, output, settings | {"lang": lang}) as inputs:
+        return learning_curve(*inputs, print)
+
+
+@contextmanager
+def _training_inputs(
+    docs: Data, dev: Data | None, text: Pool | None, output: PathLike | None, flags: dict[str, Any]
+) -> Iterator[tuple[Settings, dict[str, list[Document]], Path]]:
+    report, settings = Report(), Settings().updated(flags)
+    _check_outputs(output, docs, dev, text, folders=True)
+    documents = read_documents(docs, settings.options, report)
     if dev is not None:
         documents = [each for each in documents if each.part != "dev"]
-        given = read_documents(dev, flags, account)
+        given = read_documents(dev, settings.options, report)
         for document in [each for each in given if each.part == "dev"] or given:
             document.part = "dev"
             documents.append(document)
-    parts = split(documents, 0, describe_data(docs), wanted=["dev"])
-    _warn_of_losses(account)
-    recipe = Recipe(
-        find_config(os.fspath(config)), Path(), Path(), "", lang, os.fspath(tagger),
-        os.fspath(vectors), os.fspath(transformer), epochs, seed, tokenizer, overrides or {},
-        os.fspath(base), gpu_id, os.fspath(terms),
-    )  # fmt: skip
+    splits = split(documents, 0, describe_data(docs), wanted=["dev"])
+    _warn_of_losses(report, stacklevel=5)
     with tempfile.TemporaryDirectory() as scratch, quick_msgpack():
-        return load_pipeline(str(train_on(parts, recipe, Path(output or scratch), print)))
+        if text is not None and not isinstance(text, str | os.PathLike):
+            rows = ({settings.text_column: each.text} for each in _read_pool(text))
+            srsly.write_jsonl(text := Path(scratch, "text.jsonl"), rows)
+        filled = {name: documents for name, documents in splits.items() if documents}
+        yield settings.updated({"text": text}), filled, Path(output or Path(scratch, "output"))
 
 
 def evaluate(
@@ -85,6 +104,7 @@ def evaluate(
     **options: Any,
 ) -> dict[str, Any]:
     """The content of the metrics file. `html` is a path for the error page."""
+    _check_outputs(html, docs, nlp)
     gold = evaluating.read_gold(docs, Options.from_keywords(options), part)
     _warn_of_losses(gold.account)
     evaluation = evaluating.evaluate(nlp, gold, spans_key=spans_key)
@@ -103,6 +123,7 @@ def compare(
     **options: Any,
 ) -> dict[str, Any]:
     """The content of the file that `nested-ner compare --output` writes."""
+    _check_outputs(html, docs, a, b)
     gold = evaluating.read_gold(docs, Options.from_keywords(options), part)
     _warn_of_losses(gold.account)
     contest = comparing.compare(a, b, gold, spans_key=spans_key)
@@ -124,21 +145,23 @@ def check(
 
 def suggest(
     nlp: Pipeline,
-    pool: PathLike | Iterable[str | Doc],
+    pool: Pool,
     n: int = 50,
     *,
     exclude: Data | None = None,
 ) -> list[Doc]:
     """The texts most worth annotating, best first, with the model's mentions and their ids."""
-    if isinstance(pool, str | os.PathLike):
-        texts: Iterable[Document] = read_texts(pool)
-    else:
-        texts = (_as_document(number, each) for number, each in enumerate(pool, 1))
     done = [] if exclude is None else read_documents(exclude, Options(), Report())
-    chosen = suggesting.suggest(open_pipeline(nlp)[0], texts, n, done).documents
+    chosen = suggesting.suggest(open_pipeline(nlp)[0], _read_pool(pool), n, done).documents
     for document in chosen:
         document.doc.user_data["id"] = document.id
     return [document.doc for document in chosen]
+
+
+def _read_pool(pool: Pool) -> Iterable[Document]:
+    if isinstance(pool, str | os.PathLike):
+        return read_texts(pool)
+    return (_as_document(number, each) for number, each in enumerate(pool, 1))
 
 
 def _as_document(number: int, text: str | Doc) -> Document:
@@ -149,6 +172,11 @@ def _as_document(number: int, text: str | Doc) -> Document:
     return Document(str(number), text)
 
 
-def _warn_of_losses(account: Report) -> None:
+def _check_outputs(output: PathLike | None, *inputs: object, folders: bool = False) -> None:
+    paths = [os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)]
+    check_outputs([Path(output) if output else None], paths, folders=folders)
+
+
+def _warn_of_losses(account: Report, stacklevel: int = 3) -> None:
     if account.dropped or account.skipped_records or account.warnings:
-        warnings.warn(account.describe(), NestedNERWarning, stacklevel=3)
+        warnings.warn(account.describe(), NestedNERWarning, stacklevel=stacklevel)

@@ -1,4 +1,4 @@
-"""Output that appears whole or not at all."""
+"""Output that replaces no input, has one writer, and appears whole or not at all."""
 
 import errno
 import hashlib
@@ -6,25 +6,98 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from .errors import NestedNERError
 
+LOCK_FILE = ".lock"
+
+
+def check_outputs(
+    outputs: Iterable[Path | None], inputs: Iterable[Path | str | None], *, folders: bool = False
+) -> None:
+    """Before the long work: refuse an output that would replace an input or another output, that
+    a later run would read as input, or that cannot be written. With `folders`, one may be a folder.
+    """
+    taken = [Path(each) for each in inputs if each and os.path.exists(each)]
+    taken += [link for each in taken for link in each.rglob("*") if link.is_symlink()]
+    seen: set[Path] = set()
+    for output in filter(None, outputs):
+        real = output.resolve()
+        for path in taken:
+            if _is_same(real, path):
+                raise NestedNERError(
+                    f"{output} is an input, and would be replaced. Keep the two apart."
+                )
+            if path.is_dir() and any(_is_same(parent, path) for parent in real.parents):
+                raise NestedNERError(
+                    f"{output} lies in the input folder {path}, where it could replace an input "
+                    "or be read as one. Keep the output outside that folder."
+                )
+        if real in seen:
+            raise NestedNERError(f"{output} is named for two outputs. Give each a file of its own.")
+        if real.is_dir() and not folders:
+            raise NestedNERError(f"{output} is a folder. Name a file to write.")
+        seen.add(real)
+        try:
+            place = real if real.is_dir() else next(filter(Path.exists, real.parents))
+            tempfile.TemporaryFile(dir=place).close()
+        except OSError as error:
+            raise NestedNERError(
+                f"Cannot write {output} ({error.strerror}). Choose another place."
+            ) from None
+
+
+def _is_same(first: Path, second: Path) -> bool:
+    """Not by name, as a file system may ignore letter case."""
+    return first.exists() and second.exists() and first.samefile(second)
+
+
+@contextmanager
+def lock(folder: Path, what: Path | None = None) -> Iterator[None]:
+    """Keep other runs out of the folder. The system frees the lock of a run that is killed."""
+    from filelock import FileLock, Timeout  # slow to import
+
+    folder.mkdir(parents=True, exist_ok=True)
+    held = FileLock(folder.resolve() / LOCK_FILE, timeout=0, is_singleton=True)
+    try:
+        held.acquire()
+    except Timeout:
+        raise NestedNERError(
+            f"Another run is writing {what or folder}. Wait for it to finish, or stop it."
+        ) from None
+    try:
+        yield
+    finally:
+        held.release()
+
 
 @contextmanager
 def atomic_write(path: Path) -> Iterator[Path]:
     """Yield a scratch path, for a file or a folder, that replaces `path` if the block finishes."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     # Beside the target, because a rename is atomic only within one file system.
-    scratch = Path(tempfile.mkdtemp(prefix=f".{path.name}.", dir=path.parent))
+    scratch = path.with_name(f".{path.name}.partial")
+    hint = "Free some space and run the command again."
+    with explain_full_disk(path, hint), scratch_folder(scratch, path):
+        _remove(scratch / "new")  # a killed run's
+        (scratch / "new").mkdir()
+        yield scratch / "new" / path.name
+        move_into_place(scratch / "new" / path.name, path)
+
+
+@contextmanager
+def scratch_folder(folder: Path, what: Path, keep: Callable[[], bool] = bool) -> Iterator[None]:
+    """A locked folder that is deleted after the block, unless `keep` says otherwise by then."""
+    is_ours = False
     try:
-        with explain_full_disk(path, "Free some space and run the command again."):
-            yield scratch / path.name
-            move_into_place(scratch / path.name, path)
-    finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        with lock(folder, what):
+            is_ours = True
+            yield
+    finally:  # once it is unlocked, as Windows deletes no open file
+        if is_ours and not keep():
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def move_into_place(source: Path, target: Path) -> None:
@@ -34,8 +107,11 @@ def move_into_place(source: Path, target: Path) -> None:
     os.replace(source, target)
 
 
-def replace_folder(source: Path, target: Path) -> None:
-    """No system renames over a full folder, so the old one steps aside until the new one is in."""
+def replace_folder(source: Path, target: Path, backup: Path | None = None) -> None:
+    """No system renames over a full folder, so the old one steps aside until the new one is in.
+
+    Then it becomes the `backup`, or is deleted.
+    """
     for path in filter(Path.is_file, source.rglob("*")):
         with path.open("rb+") as file:  # or a power cut could leave neither of them whole
             os.fsync(file.fileno())
@@ -44,18 +120,26 @@ def replace_folder(source: Path, target: Path) -> None:
             target.rename(_aside(target))
         source.rename(target)
     finally:
-        restore_folder(target)
+        restore_folder(target, backup)
 
 
-def restore_folder(target: Path) -> None:
-    """Finish or undo a `replace_folder`, also one that was killed between its two renames."""
+def restore_folder(target: Path, backup: Path | None = None) -> None:
+    """Finish or undo a `replace_folder`, also one that was killed between its renames."""
     aside = _aside(target)
     if aside.exists() and not target.exists():
         aside.rename(target)
-    elif aside.is_dir() and not aside.is_symlink():
-        shutil.rmtree(aside)
+    elif aside.exists() and backup:
+        _remove(backup)
+        aside.rename(backup)
     else:
-        aside.unlink(missing_ok=True)
+        _remove(aside)
+
+
+def _remove(path: Path) -> None:
+    if path.is_dir() and not path.is_symlink():
+        shutil.rmtree(path)
+    else:
+        path.unlink(missing_ok=True)
 
 
 def _aside(folder: Path) -> Path:

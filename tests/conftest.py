@@ -17,6 +17,12 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 
 
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path_factory, monkeypatch):
+    """The working directory remembers settings and rounds, so each test has its own."""
+    monkeypatch.chdir(tmp_path_factory.mktemp("folder"))
+
+
 @pytest.fixture
 def tiny_bert(tmp_path):
     """Saves a real architecture, with random weights and a vocabulary of single characters."""

@@ -1,11 +1,8 @@
-"""The `nested-ner` command. Each public module here is one subcommand, run by its `main`.
-
-Each imports spaCy and torch only once it runs, so that --help is quick.
+"""The `nested-ner` command. Each subcommand imports spaCy and torch only once it runs, so that
+--help is quick.
 """
 
-import importlib
 import io
-import pkgutil
 import re
 import sys
 
@@ -13,17 +10,29 @@ import typer
 
 from .._compat import quick_msgpack
 from ..errors import NestedNERError
+from .annotating import check, convert, suggest
+from .scoring import audit, compare, evaluate
+from .steps import init, lexicon, prepare, tag
+from .training import curve, distill, fit, starter, train
+from .using import apply, extend, package
 
 _IS_WINDOWS = sys.platform == "win32"
+_COMMANDS = {
+    "The annotation loop": [train, suggest, apply],
+    "Judge a model": [evaluate, compare, curve],
+    "Work on annotations": [check, audit, convert],
+    "Other models, and wheels": [distill, starter, extend, package],
+    "The spaCy project and its steps": [init, prepare, tag, lexicon, fit],
+}
 
 
 def build_app(wanted: str = "") -> typer.Typer:
-    """The app with every subcommand, or only with `wanted`, which spares the others' imports."""
+    """The app with every subcommand, or only with `wanted`, which is quicker to build."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback(help="Train and run spaCy pipelines that find nested entities.")(lambda: None)
-    names = [module.name for module in pkgutil.iter_modules(__path__) if module.name[0] != "_"]
-    for name in [wanted] if wanted in names else names:
-        app.command(name)(importlib.import_module(f"{__name__}.{name}").main)
+    commands: list = [(panel, each) for panel, group in _COMMANDS.items() for each in group]
+    for panel, command in [pair for pair in commands if pair[1].__name__ == wanted] or commands:
+        app.command(rich_help_panel=panel)(command)
     return app
 
 

@@ -4,7 +4,7 @@ import ctypes
 import sys
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,8 +24,8 @@ from ..io.formats import WRITERS
 from ..io.texts import Texts
 from ..io.writing import add_labels, finish
 from ..pipeline.loading import find_labels, find_spans_key
-from .parts import Part, PartStore, Summary
 from .runners import Runner
+from .shards import Shard, ShardStore, Summary
 
 # spaCy's tokenizer takes quadratic time over a run of punctuation.
 _LONGEST_RUN = 10_000
@@ -60,10 +60,10 @@ class ApplyJob:
         key = self.spans_key or find_spans_key(self.nlp)
         settings = [__version__, spacy.__version__, self.output_format, key]
         hint = "Free some space and run the same command again: it resumes where it stopped."
-        with explain_full_disk(self.output, hint), ExitStack() as stack:
-            store = PartStore(self.output, fingerprint(settings, [self.nlp.path]))
-            stack.callback(store.remove_if_empty)
-            names = self._fill(store, key, runner, stack.enter_context(self.texts.progress_bar()))
+        store = ShardStore(self.output, fingerprint(settings, [self.nlp.path]))
+        with explain_full_disk(self.output, hint), store.open():
+            with self.texts.progress_bar() as bar:
+                names = self._fill(store, key, runner, bar)
             if self.totals.unreadable and not self.totals.documents:
                 raise NestedNERError(f"No document could be read, so {self.output} is not written.")
             if not self.totals.documents:
@@ -73,14 +73,14 @@ class ApplyJob:
                 Setup(find_labels(self.nlp, key), self.brat_config), self.totals.labels
             )
             join = WRITERS[self.output_format].join
-            store.finish(names, lambda parts, target: join(parts, target, setup))
+            store.finish(names, lambda shards, target: join(shards, target, setup))
             self.totals.notes += finish(
                 self.output, self.output_format, setup, self.totals.discontinuous
             )
         return self.totals
 
-    def _fill(self, store: PartStore, key: str, runner: Runner, bar: tqdm) -> list[str]:
-        """Compute the parts that the store lacks. Returns the names of all parts, in order."""
+    def _fill(self, store: ShardStore, key: str, runner: Runner, bar: tqdm) -> list[str]:
+        """Compute the shards that the store lacks. Returns the names of all shards, in order."""
         names: list[str] = []
         running: deque[tuple[str, list[Document], int]] = deque()
 
@@ -94,19 +94,19 @@ class ApplyJob:
         def unfinished() -> Iterator[list[Document]]:
             for batch in batch_documents(self._readable()):
                 names.append(store.name(batch))
-                if part := store.load(names[-1]):
-                    self.totals.resumed += len(batch) - len(part.summary.failures)
-                    count(batch, part.summary, self.texts.bytes_read)
+                if shard := store.load(names[-1]):
+                    self.totals.resumed += len(batch) - len(shard.summary.failures)
+                    count(batch, shard.summary, self.texts.bytes_read)
                 else:
                     running.append((names[-1], batch, self.texts.bytes_read))
                     yield batch
 
         annotate = Annotator(self.nlp, key, WRITERS[self.output_format].encode)
-        for part in runner(annotate, unfinished()):
+        for shard in runner(annotate, unfinished()):
             name, batch, position = running.popleft()
-            count(batch, part.summary, position)
-            if len(part.summary.failures) < len(batch):
-                store.save(name, part)
+            count(batch, shard.summary, position)
+            if len(shard.summary.failures) < len(batch):
+                store.save(name, shard)
             else:  # it adds nothing, and a later run may find the cause gone
                 names.remove(name)
         return names
@@ -142,10 +142,10 @@ class ApplyJob:
                 "from one file. Write a table instead, or divide the input."
             )
 
-    def _require_spans(self, key: str, store: PartStore) -> None:
+    def _require_spans(self, key: str, store: ShardStore) -> None:
         # A component may leave doc.ents alone where it finds nothing.
         if key not in (ENTS_KEY, *self.totals.spans_keys):
-            store.remove()  # its parts hold no mention
+            store.discard()  # its shards hold no mention
             found = sorted(self.totals.spans_keys)
             raise NestedNERError(
                 f"The pipeline {self.nlp.pipe_names} wrote nothing to doc.spans[{key!r}]. "
@@ -159,13 +159,13 @@ class ApplyJob:
 
 @dataclass(frozen=True)
 class Annotator:
-    """A worker's task: from a batch of documents to a part of the output."""
+    """A worker's task: from a batch of documents to a shard of the output."""
 
     nlp: Language
     spans_key: str
     encode: Callable[[Sequence[Document]], bytes]
 
-    def __call__(self, documents: list[Document]) -> Part:
+    def __call__(self, documents: list[Document]) -> Shard:
         # A zone forgets the batch's new words, so the vocabulary does not grow with the input.
         with self.nlp.memory_zone() if len(self.nlp.vocab) > _WORDS_KEPT else nullcontext():
             results = annotate(self.nlp, documents, self.spans_key)
@@ -181,9 +181,9 @@ class Annotator:
                     (k, e.reason) for k, e in enumerate(results) if isinstance(e, InputError)
                 ],
             )
-            part = Part(summary, self.encode(predictions))
+            shard = Shard(summary, self.encode(predictions))
         _release_free_memory()
-        return part
+        return shard
 
 
 def check_length(document: Document, nlp: Language) -> None:

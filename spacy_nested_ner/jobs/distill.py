@@ -1,32 +1,36 @@
 """From a slow teacher and unlabelled text to a fast student. Each finished stage is kept."""
 
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TextIO
 
 from spacy.language import Language
 from spacy.training.batchers import minibatch_by_words
-from spacy.training.loop import DIR_MODEL_BEST
 
-from ..corpus.converting import blank_pipeline, prepare, write_docs
+from ..corpus.converting import blank_pipeline, write_docs
 from ..corpus.passages import Sample, count_words, sample_passages
 from ..data.docs import to_doc
 from ..data.document import PARTS, Document
 from ..data.fingerprints import FINGERPRINT_KEY
 from ..errors import NestedNERError
-from ..io.options import Options, TextOptions
+from ..files import check_outputs, lock
 from ..io.texts import Texts
 from ..model.frozen import frozen_layers
 from ..pipeline.component import NestedNER
-from ..pipeline.loading import load_pipeline, use_gpu
-from ..training.estimate import describe_time, frozen_seconds, training_seconds
-from ..training.fitting import CACHE, check_not_overwritten, fit
-from ..training.lexicon_step import run_lexicon_job
-from ..training.recipe import Recipe, count_epochs, fill_config
+from ..pipeline.loading import load_pipeline
+from ..training.settings import BEST, Settings, split_files
 from ..training.student_vectors import write_student_vectors
+from ..training.train import (
+    CACHE,
+    Log,
+    build_lexicon_file,
+    check_not_overwritten,
+    check_settings,
+    train,
+)
 from .evaluate import Evaluation, evaluate
+from .preparing import prepare_corpus
 from .teacher import Teacher, match_labels
 
 _STUDENT = {"training.max_epochs": 6, "training.dropout": 0.2}
@@ -38,17 +42,14 @@ _TIMING_SECONDS = 5
 
 @dataclass(frozen=True)
 class Distillation:
-    recipe: Recipe  # the student's, and with `teacher_config` the teacher's
-    text: Path
-    data: Path | None  # annotations
-    teacher: str  # a pipeline, or empty to train one
-    teacher_config: Path
+    settings: Settings  # the student's, and with `teacher_config` the teacher's
     corpus: Path
     output: Path
-    max_words: int
-    options: Options
+    teacher: str = ""  # a pipeline, or empty to train one
     teacher_key: str = ""
-    text_options: TextOptions = field(default_factory=TextOptions)
+    teacher_config: str = "frozen"
+    max_words: int = 500_000
+    table: TextIO | None = None  # takes the losses and scores of the training
 
 
 class Figures(NamedTuple):
@@ -63,93 +64,60 @@ class Result(NamedTuple):
     evaluation: Evaluation  # of the student
 
 
-def distill(job: Distillation, log: Callable[[str], None]) -> Result:
-    if not (job.data or job.teacher):
+def distill(job: Distillation, log: Log) -> Result:
+    settings, work = job.settings, job.corpus / "distill"
+    if not settings.text:
+        raise NestedNERError("Distilling needs unlabelled text. Name it with --vars.text PATH.")
+    if not (settings.data or job.teacher):
         raise NestedNERError("Name annotations (--vars.data), a teacher (--vars.teacher) or both.")
+    check_settings(settings, job.output)
     check_not_overwritten(job.teacher, job.output)
-    use_gpu(job.recipe.gpu_id)
+    check_outputs([job.corpus, job.output], [settings.data, settings.text], folders=True)
     named = load_pipeline(job.teacher) if job.teacher else None  # a wrong name fails at once
-    texts, work = Texts(job.text, job.text_options), job.corpus / "distill"
-    gold: dict[str, list[Document]] = {part: [] for part in PARTS}
-    if job.data:
-        gold, account = prepare(job.data, job.corpus, job.recipe.lang, 0, job.options)
-        log(account.describe())
-    sample = _sample(job, texts, gold, log)
-
-    if named:
-        teacher = Teacher(job.teacher, named, sample.passages, job.teacher_key)
-        log(_forecast(job, gold, sample, teacher))
-    else:
-        log(_forecast(job, gold, sample, None))
-        log("Training the teacher.")
-        trained = _train_teacher(job, work, log)
-        teacher = Teacher(trained, load_pipeline(trained), sample.passages)
-    log(f"Labelling the text with {teacher.name}.")
-    silver = teacher.label(sample.passages, work, log)
-    if job.data:
-        match_labels(silver, gold["train"], teacher.name, log)
-    else:
-        gold["test"], gold["dev"], silver = _hold_out(silver)
-
-    log("Training the student.")
-    recipe = _write_student_corpus(job, gold, silver, teacher.nlp, work)
-    fit(recipe, job.output, log, reuse=True)
-    return _compare(job, teacher, gold["test"])
+    with lock(job.output):
+        gold: dict[str, list[Document]] = {part: [] for part in PARTS}
+        if settings.data:
+            gold, report = prepare_corpus(settings, job.corpus)
+            log(report.describe())
+        passages = _sample(job, gold, log).passages
+        name = job.teacher or _train_teacher(job, log)
+        teacher = Teacher(name, named or load_pipeline(name), passages, job.teacher_key)
+        log(f"Labelling the text with {name}.")
+        silver = teacher.label(passages, work, log)
+        if settings.data:
+            match_labels(silver, gold["train"], name, log)
+        else:
+            gold["test"], gold["dev"], silver = _hold_out(silver)
+        log("Training the student.")
+        student, splits = _write_student_corpus(settings, gold, silver, teacher.nlp, work)
+        train(student, splits, job.output, log, table=job.table)
+        return _compare(job, teacher, gold["test"])
 
 
-def _sample(
-    job: Distillation, texts: Texts, gold: dict[str, list[Document]], log: Callable[[str], None]
-) -> Sample:
+def _sample(job: Distillation, gold: dict[str, list[Document]], log: Log) -> Sample:
+    texts = Texts(Path(job.settings.text), job.settings.text_options)
     held_out = [document.text for document in (*gold["dev"], *gold["test"])]
     sample = sample_passages(texts.strictly(), held_out, job.max_words)
     for note in texts.notes():
         log(note)
     log(
-        f"Using {sample.n_words:,} of the {sample.n_words_read:,} words of {job.text} "
+        f"Using {sample.n_words:,} of the {sample.n_words_read:,} words of {job.settings.text} "
         f"(--vars.max_words is {job.max_words:,}, and a repeated passage counts once). Left out "
         f"{sample.n_held_out:,} passage(s) that hold dev or test text."
     )
-    if len(sample.passages) < (1 if job.data else _FEWEST_PASSAGES):
+    if len(sample.passages) < (1 if job.settings.data else _FEWEST_PASSAGES):
         raise NestedNERError(
-            f"{job.text} leaves only {len(sample.passages)} passage(s) to learn from. Give more "
+            f"{texts.path} leaves only {len(sample.passages)} passage(s) to learn from. Give more "
             "text, other than that of the dev and test sets, or raise --vars.max_words."
         )
     return sample
 
 
-def _teacher_recipe(job: Distillation) -> Recipe:
-    return replace(job.recipe, config=job.teacher_config, cache=job.output / CACHE)
-
-
-def _forecast(
-    job: Distillation, gold: dict[str, list[Document]], sample: Sample, teacher: Teacher | None
-) -> str:
-    words = {part: sum(count_words(each.text) for each in gold[part]) for part in PARTS}
-    stages = {}
-    if teacher:
-        a_word = teacher.seconds_a_word
-    else:
-        config = fill_config(_teacher_recipe(job), lambda note: None)
-        a_word = frozen_seconds(config["paths"]["transformer"])
-        epochs = count_epochs(job.recipe, config["training"]["max_epochs"], words["train"])
-        stages["training the teacher"] = a_word * (words["train"] + words["dev"])
-        stages["training the teacher"] += training_seconds(epochs * words["train"], frozen=True)
-    stages["labelling"] = a_word * (sample.n_words + words["test"])
-    total = sample.n_words + words["train"] * _copies(words["train"], sample.n_words)
-    epochs = count_epochs(job.recipe, _STUDENT["training.max_epochs"], total)
-    stages["training the student"] = training_seconds(epochs * total, frozen=False)
-    parts = ", ".join(f"{describe_time(seconds)} for {name}" for name, seconds in stages.items())
-    return (
-        f"This will take about {describe_time(sum(stages.values()))} on this CPU: {parts}. If it "
-        "is stopped, the same command resumes it."
-    )
-
-
-def _train_teacher(job: Distillation, work: Path, log: Callable[[str], None]) -> str:
-    recipe = replace(_teacher_recipe(job), lexicon=str(work / "teacher.lexicon"))
-    run_lexicon_job(recipe.train, [], lang=recipe.lang).lexicon.to_disk(recipe.lexicon)
-    fit(recipe, job.output / "teacher", log, reuse=True)
-    return str(job.output / "teacher" / DIR_MODEL_BEST)
+def _train_teacher(job: Distillation, log: Log) -> str:
+    log("Training the teacher.")
+    settings = replace(job.settings, config=job.teacher_config, text="")
+    output, cache = job.output / "teacher", job.output / CACHE
+    return str(train(settings, split_files(job.corpus), output, log, table=job.table, cache=cache))
 
 
 def _hold_out(silver: list[Document]) -> tuple[list[Document], list[Document], list[Document]]:
@@ -172,50 +140,41 @@ def _copies(gold_words: int, silver_words: int) -> int:
 
 
 def _write_student_corpus(
-    job: Distillation,
+    settings: Settings,
     gold: dict[str, list[Document]],
     silver: list[Document],
     teacher: Language,
     work: Path,
-) -> Recipe:
+) -> tuple[Settings, dict[str, Path]]:
     # Settings of the transformer are the teacher's alone.
     shared = {
         key: value
-        for key, value in job.recipe.overrides.items()
+        for key, value in settings.overrides.items()
         if "word_embedding" not in key and key not in ("paths.cache", "paths.transformer")
     }
-    recipe = replace(
-        job.recipe,
-        train=work / "train.spacy",
-        dev=work / "dev.spacy",
-        lexicon=str(work / "lexicon"),
-        transformer="",
-        overrides=_STUDENT | shared,
-    )
-    nlp = blank_pipeline(recipe.lang)
+    settings = replace(settings, text="", transformer="", overrides=_STUDENT | shared)
+    nlp, files = blank_pipeline(settings.lang), split_files(work)
     docs = {part: [to_doc(each, nlp) for each in gold[part]] for part in PARTS}
     once = [*docs["train"], *(to_doc(each, nlp) for each in silver)]
     for doc in once[len(docs["train"]) :]:
         doc.user_data[FINGERPRINT_KEY] = None
     # Counted before the gold is repeated, or each of its n-grams would seem to recur.
-    write_docs({recipe.train: once})
-    run_lexicon_job(recipe.train, [], lang=recipe.lang).lexicon.to_disk(recipe.lexicon)
+    write_docs({files["train"]: once, files["dev"]: docs["dev"], files["test"]: docs["test"]})
+    settings = replace(settings, lexicon=str(build_lexicon_file(settings, files, work, print)))
     gold_words = sum(map(len, docs["train"]))
     repeats = docs["train"] * (_copies(gold_words, sum(map(len, once)) - gold_words) - 1)
-    write_docs(
-        {recipe.train: once + repeats, recipe.dev: docs["dev"], work / "test.spacy": docs["test"]}
-    )
+    write_docs({files["train"]: once + repeats})
     pipes = (pipe for _, pipe in teacher.pipeline if isinstance(pipe, NestedNER))
     layers = [layer for pipe in pipes for layer in frozen_layers(pipe.model)]
-    if layers and not recipe.vectors:
-        recipe = replace(recipe, vectors=str(work / "vectors"))
+    if layers and not settings.vectors:
+        settings = replace(settings, vectors=str(work / "vectors"))
         words = (token.text for doc in once for token in doc)
-        write_student_vectors(layers[0], words, recipe.lang, Path(recipe.vectors))
-    return recipe
+        write_student_vectors(layers[0], words, settings.lang, Path(settings.vectors))
+    return settings, files
 
 
 def _compare(job: Distillation, teacher: Teacher, test: list[Document]) -> Result:
-    student = str(job.output / DIR_MODEL_BEST)
+    student = str(job.output / BEST)
     figures, evaluations = [], []
     for nlp, key in (teacher.nlp, teacher.key), (load_pipeline(student), None):
         evaluations.append(evaluate(nlp, test, spans_key=key))
@@ -225,7 +184,7 @@ def _compare(job: Distillation, teacher: Teacher, test: list[Document]) -> Resul
         figures.append(Figures(evaluations[-1].report["overall"]["f"], speed, size / 1e6))
     report = evaluations[1].report
     report.update(model=student, data=str(job.corpus / "distill/test.spacy"))
-    if not job.data:
+    if not job.settings.data:
         figures[0] = figures[0]._replace(f1=None)
         report["notes"].append(
             f"These scores measure agreement with the teacher, {teacher.name}, which labelled the "

@@ -1,6 +1,5 @@
 """Any pipeline that writes spans or entities, as the source of a student's labels."""
 
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +7,6 @@ from pathlib import Path
 import srsly
 from spacy.language import Language
 
-from ..corpus.passages import count_words
 from ..data.docs import spans_under
 from ..data.document import ENTS_KEY, Document, InputError, Mention, tidy_fragments
 from ..data.fragments import mention_keys
@@ -23,12 +21,10 @@ _TRIAL_PASSAGES = 12
 
 class Teacher:
     def __init__(self, name: str, nlp: Language, passages: list[Document], key: str = "") -> None:
-        """A trial on the first passages shows where it writes, and how quickly."""
+        """A trial on the first passages shows where it writes."""
         self.name, self.nlp = name, nlp
         texts = [passage.text for passage in passages[:_TRIAL_PASSAGES]]
-        started = time.perf_counter()
         docs = list(self.nlp.pipe(texts))
-        self.seconds_a_word = (time.perf_counter() - started) / sum(map(count_words, texts))
         own = find_spans_key(self.nlp)
         groups = dict.fromkeys(name for doc in docs for name in mention_keys(doc))
         filled = [k for k in (*groups, ENTS_KEY) if any(spans_under(k, doc) for doc in docs)]

@@ -1,6 +1,5 @@
 """spaCy's training loop, with checkpoints that a killed run resumes from."""
 
-import io
 import os
 import sys
 import time
@@ -8,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import torch
 from spacy.language import Language
@@ -45,15 +44,17 @@ class Trainer:
         self.progress = Progress()
         self._all_threads = torch.get_num_threads()
 
-    def train(self, say: Callable[[str], None], *, is_quiet: bool = False) -> None:
-        """Leave `nlp` with the last weights, averaged if the optimizer averages."""
+    def train(self, log: Callable[[str], None], table: TextIO) -> None:
+        """Leave `nlp` with the last weights, averaged if the optimizer averages.
+
+        The config's logger writes its rows of losses and scores to `table`.
+        """
         nlp, settings = self.nlp, self.settings
         if restored := self.checkpoint.restore():
             self.progress = restored
-            say(f"Resuming after step {restored.step:,}, where an earlier run was stopped.")
+            log(f"Resuming after step {restored.step:,}, where an earlier run was stopped.")
         with nlp.select_pipes(disable=self.frozen):
-            log = io.StringIO() if is_quiet else sys.stdout
-            log_step, finish_log = settings["logger"](nlp, log, sys.stderr)
+            log_step, finish_log = settings["logger"](nlp, table, sys.stderr)
         steps, done = settings["max_steps"] or None, max(self.progress.step, 0)
         try:
             bar = tqdm(desc="Training", total=steps, initial=done, leave=False, disable=None)

@@ -7,8 +7,11 @@ from spacy.training import Example
 from spacy.vocab import Vocab
 from typer.testing import CliRunner
 
+import spacy_nested_ner as nested
 from spacy_nested_ner.cli import build_app
 from spacy_nested_ner.data import document
+
+from .toy import QUICK, rows
 
 TAGGED = "The/DT Bank/NNP of/IN England/NNP cut/VBD interest/NN rates/NNS ./."
 
@@ -115,3 +118,17 @@ def news(write_jsonl):
     """Twelve documents, no two with the same offsets."""
     texts = [f"{'Now, ' * number}the Bank of England cut rates." for number in range(12)]
     return write_jsonl([{"id": number, "text": text} for number, text in enumerate(texts)])
+
+
+@pytest.fixture(scope="session")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("round")
+    for name, numbers in ("first", range(60)), ("mixed", range(40, 100)):
+        (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, rows(numbers))))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def nlp(folder):
+    docs = nested.convert(folder / "first.jsonl", lang="en")
+    return nested.train(docs[:50], dev=docs[50:], epochs=25, overrides=QUICK, output=folder)

@@ -12,7 +12,7 @@ import spacy
 from spacy_nested_ner.errors import NestedNERError
 from spacy_nested_ner.io.formats import WRITERS
 from spacy_nested_ner.jobs.apply import Annotator
-from spacy_nested_ner.jobs.parts import PartStore
+from spacy_nested_ner.jobs.shards import ShardStore
 
 pytestmark = [
     pytest.mark.usefixtures("small_batches"),
@@ -29,7 +29,7 @@ def run_until_killed(cli, model, news, tmp_path):
     """Runs `apply` in a child that gets SIGKILL while it saves its fourth part, or joins them."""
 
     def child(moment, options, alive):
-        save, saved = PartStore.save, []
+        save, saved = ShardStore.save, []
 
         def save_three(store, name, part):
             if len(saved) == 3:
@@ -42,7 +42,7 @@ def run_until_killed(cli, model, news, tmp_path):
             die()
 
         if moment == "saving":
-            PartStore.save = save_three
+            ShardStore.save = save_three
         else:
             WRITERS["jsonl"] = replace(WRITERS["jsonl"], join=join_one)
         cli("apply", model, news, tmp_path / "out.jsonl", *options)

@@ -12,13 +12,13 @@ from functools import partial
 import pytest
 import spacy
 from spacy.training import Example
-from spacy_nested_ner.jobs.lexicon import run_lexicon_job
 
 from spacy_nested_ner.errors import NestedNERError
 from spacy_nested_ner.io.texts import Texts
-from spacy_nested_ner.jobs import ray_runner, runners
+from spacy_nested_ner.jobs import runners
 from spacy_nested_ner.jobs.apply import ApplyJob
 from spacy_nested_ner.lexicon import chunks
+from spacy_nested_ner.training.lexicon_step import run_lexicon_job
 
 pytestmark = pytest.mark.usefixtures("small_batches")
 
@@ -61,7 +61,7 @@ def test_the_component_gives_the_same_rows_in_two_processes(apply, news, tmp_pat
 
 def test_two_processes_build_the_same_lexicon(cli, news, tagger, small_chunks, tmp_path):
     for n_process in "12":
-        cli("lexicon", news, tmp_path / n_process, "--tagger", tagger, "-n", n_process)
+        cli("lexicon", news, tmp_path / n_process, "--tagger", tagger, "--n-process", n_process)
     assert (tmp_path / "1").read_bytes() == (tmp_path / "2").read_bytes()
 
 
@@ -107,7 +107,7 @@ class TestOnRay:
         assert not any("dashboard.py" in word for command in commands for word in command or ())
 
     def test_a_killed_worker_changes_no_mention(self, run, model, news, tmp_path, monkeypatch):
-        monkeypatch.setattr(ray_runner, "WAVE_BATCHES_PER_CPU", 2)
+        monkeypatch.setattr(runners, "WAVE_BATCHES_PER_CPU", 2)
         log, killed = tmp_path / "log", tmp_path / "killed"
 
         class Watched:

@@ -1,4 +1,4 @@
-"""Each shipped config through `fit`, with the project's variables."""
+"""Each shipped config through `train`, with its settings."""
 
 import contextlib
 from importlib.metadata import distribution
@@ -14,8 +14,8 @@ from spacy.training import Example
 from typer.testing import CliRunner
 
 from spacy_nested_ner import NestedNERError, convert
-from spacy_nested_ner.training.fitting import fit
-from spacy_nested_ner.training.recipe import Recipe
+from spacy_nested_ner.training.settings import Settings
+from spacy_nested_ner.training.train import train
 
 TINY = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -28,13 +28,13 @@ def corpus(root, tmp_path_factory):
 
 
 @pytest.fixture
-def overfit(root, corpus, tmp_path):
+def overfit(corpus, tmp_path):
     """Train on eight sentences, and check that the saved pipeline knows them."""
 
     def run(config, epochs, **variables):
         said = []
-        recipe = Recipe(root / f"configs/{config}.cfg", corpus, corpus, epochs=1, **variables)
-        recipe.overrides.update(
+        settings = Settings(config=config, epochs=1, **variables)
+        settings.overrides.update(
             {
                 "training.max_steps": epochs,
                 "training.eval_frequency": epochs - 1,
@@ -42,7 +42,7 @@ def overfit(root, corpus, tmp_path):
                 "training.optimizer.use_averages": False,
             }
         )
-        fit(recipe, tmp_path / "out", said.append)
+        train(settings, {"train": corpus, "dev": corpus}, tmp_path / "out", said.append)
         nlp = spacy.load(tmp_path / "out/model-best")
         gold = DocBin().from_disk(corpus).get_docs(nlp.vocab)
         assert nlp.evaluate([Example(nlp.make_doc(d.text), d) for d in gold])["spans_sc_f"] > 0.9
@@ -101,10 +101,10 @@ def test_the_transformer_config_and_its_wheel_offline(overfit, new_project, tmp_
     assert found.strip() == str(doc.spans["sc"]) != "[]"
 
 
-def test_the_base_cannot_be_overwritten(root, corpus, tmp_path):
-    recipe = Recipe(root / "configs/default.cfg", corpus, corpus, base=str(tmp_path / "model-best"))
+@pytest.mark.parametrize("name", ["model-best", "model-previous"])
+def test_the_base_cannot_be_overwritten(corpus, tmp_path, name):
     with pytest.raises(NestedNERError, match="would overwrite"):
-        fit(recipe, tmp_path, print)
+        train(Settings(base=str(tmp_path / name)), {"train": corpus, "dev": corpus}, tmp_path)
 
 
 def test_add_pipe_gives_the_model_of_the_default_config(root):

@@ -79,4 +79,6 @@ def test_quick_msgpack_leaves_the_registries_of_srsly_3_alone(monkeypatch):
 def test_the_help_imports_nothing_heavy():
     code = "import sys, spacy_nested_ner.cli as cli; cli.build_app(); print(*sys.modules)"
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"spacy", "torch", "numpy"}.isdisjoint(modules) and "spacy_nested_ner.cli.fit" in modules
+    assert {"spacy", "torch", "numpy"}.isdisjoint(
+        modules
+    ) and "spacy_nested_ner.cli.training" in modules

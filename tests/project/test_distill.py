@@ -16,12 +16,12 @@ from spacy.tokens import DocBin
 from spacy.vocab import Vocab
 
 from spacy_nested_ner import NestedNERError, convert
-from spacy_nested_ner.io.options import Options
 from spacy_nested_ner.jobs import distill as distilling
 from spacy_nested_ner.jobs.distill import Distillation, distill
-from spacy_nested_ner.jobs.starter import fetch_corpus
+from spacy_nested_ner.jobs.preparing import fetch_starter_corpus
 from spacy_nested_ner.model.frozen import frozen_layers
-from spacy_nested_ner.training.recipe import Recipe
+from spacy_nested_ner.training.settings import Settings
+from spacy_nested_ner.training.train import train
 
 ROOT = Path(__file__).parents[2]
 PLACES = ["Oslo", "Lyon", "Accra", "Quito", "Hanoi"]
@@ -52,19 +52,8 @@ def rules(path, factory, place="LOC", bank="ORG"):
 
 @pytest.fixture
 def job(tmp_path, text):
-    corpus, configs = tmp_path / "corpus", ROOT / "configs"
-    paths = configs / "default.cfg", corpus / "train.spacy", corpus / "dev.spacy"
-    return Distillation(
-        Recipe(*paths, overrides=QUICK),
-        text=text,
-        data=ROOT / "assets/sample/dev.jsonl",
-        options=Options(),
-        teacher="",
-        teacher_config=configs / "frozen.cfg",
-        corpus=corpus,
-        output=tmp_path / "training",
-        max_words=10_000,
-    )
+    settings = Settings(data=str(ROOT / "assets/sample/dev.jsonl"), text=str(text), overrides=QUICK)
+    return Distillation(settings, tmp_path / "corpus", tmp_path / "training", max_words=10_000)
 
 
 def student_docs(job, part="train"):
@@ -75,7 +64,6 @@ def test_rules_and_text_alone_make_a_student(new_project, tmp_path, text):
     project = new_project(tmp_path / "project")
     teacher = rules(tmp_path / "rules", "span_ruler")
     printed = project.run("distill", teacher=teacher, text=text, epochs=40)
-    assert printed.index("This will take about") < printed.index("Labelling")
     assert re.search(r"Agreement.*Words a second.*MB.*Teacher +- .*Student +100", printed, re.S)
     metrics = json.loads((project.path / "training/metrics.json").read_text())
     assert "agreement with the teacher" in metrics["notes"][0]
@@ -98,14 +86,14 @@ def test_the_project_reads_text_by_its_column_and_encoding(new_project, tmp_path
     assert "вчера утром" in project.run("lexicon", lexicon="word-frequency", **reading).lower()
 
 
-def test_a_frozen_teacher_is_trained_and_each_stage_is_kept(job, tiny_bert, monkeypatch):
-    docs = convert(job.data, lang="en")
-    job.text.write_text("\n".join([*LINES, *(doc.text.upper() for doc in docs)]))
+def test_a_frozen_teacher_is_trained_and_each_stage_is_kept(job, text, tiny_bert, monkeypatch):
+    docs = convert(job.settings.data, lang="en")
+    text.write_text("\n".join([*LINES, *(doc.text.upper() for doc in docs)]))
     overrides = {"training.max_steps": 60, "training.eval_frequency": 60}
     rate = "training.optimizer.learn_rate"
     overrides |= {f"{rate}.warmup_steps": 2, f"{rate}.initial_rate": 0.01}
     job = replace(
-        job, recipe=replace(job.recipe, transformer=str(tiny_bert()), overrides=overrides)
+        job, settings=replace(job.settings, transformer=str(tiny_bert()), overrides=overrides)
     )
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
         patch.setattr(distilling, "write_student_vectors", lambda *_: 1 / 0)
@@ -126,9 +114,9 @@ def test_a_frozen_teacher_is_trained_and_each_stage_is_kept(job, tiny_bert, monk
     assert sum(note.startswith("Kept") for note in said) == 5
 
 
-def test_a_teachers_entities_are_matched_to_the_labels_of_the_gold(job, tmp_path):
+def test_a_teachers_entities_are_matched_to_the_labels_of_the_gold(job, text, tmp_path):
     teacher = rules(tmp_path / "rules", "entity_ruler", place="GPE")
-    job.text.write_text("\n".join([*LINES, "We saw Oslo."]))
+    text.write_text("\n".join([*LINES, "We saw Oslo."]))
     said = []
     distill(replace(job, teacher=teacher), said.append)
     assert "Left out the teacher's GPE" in " ".join(said)
@@ -144,7 +132,7 @@ def test_what_cannot_teach_is_refused(job, tmp_path):
         "same labels": {"teacher": rules(tmp_path / "rules", "span_ruler", "A", "B")},
         "would overwrite": {"teacher": str(job.output / "model-best")},
         "raise --vars.max_words": {"max_words": 1},
-        "Name annotations": {"data": None},
+        "Name annotations": {"settings": replace(job.settings, data="")},
     }
     for message, changes in refusals.items():
         with pytest.raises(NestedNERError, match=message):
@@ -192,14 +180,16 @@ def test_starter_fetches_its_corpus_and_serves_as_a_base(new_project, tmp_path, 
     base = project.model.rename(tmp_path / "base")
     data = project.path / "assets/sample/dev.jsonl"
     convert(data, tmp_path / "own.spacy", lang="en")
-    own = Recipe(ROOT / "configs/default.cfg", *[tmp_path / "own.spacy"] * 2, base=str(base))
-    distilling.fit(replace(own, overrides=QUICK), tmp_path / "grown", print)
+    splits = dict.fromkeys(["train", "dev"], tmp_path / "own.spacy")
+    train(Settings(base=str(base), overrides=QUICK), splits, tmp_path / "grown")
     assert "PERSON" in spacy.load(tmp_path / "grown/model-best").pipe_labels["nested_ner"]
     assert len(list((tmp_path / "grown/cache").iterdir())) == 1
 
     (project.path / assets[0]["dest"]).write_bytes(b"cut off")
-    assert (fetch_corpus(project.path) / Path(assets[0]["dest"]).name).read_bytes() == content
+    assert (
+        fetch_starter_corpus(project.path) / Path(assets[0]["dest"]).name
+    ).read_bytes() == content
     (project.path / assets[0]["dest"]).unlink()
     (folder / Path(assets[0]["dest"]).name).write_bytes(b"another file")
     with pytest.raises(NestedNERError, match=r"Cannot download.*--vars\.data"):
-        fetch_corpus(project.path)
+        fetch_starter_corpus(project.path)

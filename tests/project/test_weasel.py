@@ -14,7 +14,7 @@ import weasel.util.commands
 from weasel.util import load_project_config, parse_config_overrides, split_command
 
 from spacy_nested_ner import cli
-from spacy_nested_ner.cli._settings import parse_settings
+from spacy_nested_ner.cli.options import parse_settings
 
 ROOT = Path(__file__).parents[2]
 

@@ -99,7 +99,7 @@ def test_the_plugins_own_wheel_holds_the_project_and_every_module(project, tmp_p
     target = tmp_path / "site"
     project.python("-m", "pip", "install", "--no-deps", "--target", target, source)
     assert {path for path in modules if not (target / path).exists()} == set()
-    code = "from spacy_nested_ner.template import *; print(template_dir())"
+    code = "from spacy_nested_ner.training.settings import *; print(template_dir())"
     environment = {"PYTHONPATH": str(target)}
     assert project.python("-c", code, **environment).startswith(str(target))
     project.python("-m", "spacy_nested_ner", "init", tmp_path / "new", **environment)

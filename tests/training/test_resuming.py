@@ -17,8 +17,8 @@ from spacy.tokens import DocBin
 from spacy_nested_ner import NestedNERError, convert
 from spacy_nested_ner.files import atomic_write, fingerprint, replace_folder, restore_folder
 from spacy_nested_ner.training.checkpoint import Checkpoint
-from spacy_nested_ner.training.fitting import fit
-from spacy_nested_ner.training.recipe import Recipe
+from spacy_nested_ner.training.settings import Settings
+from spacy_nested_ner.training.train import train
 
 ROOT = Path(__file__).parents[2]
 MODEL = "components.nested_ner.model"
@@ -39,16 +39,20 @@ main()
 
 
 @pytest.fixture(scope="module")
-def recipe(tmp_path_factory):
+def settings(tmp_path_factory):
     corpus = tmp_path_factory.mktemp("corpus") / "train.spacy"
     DocBin(docs=convert(ROOT / "assets/sample/dev.jsonl", lang="en")[:20] * 2).to_disk(corpus)
-    return Recipe(ROOT / "configs/default.cfg", corpus, corpus, overrides=SHORT)
+    return Settings(data=str(corpus), overrides=SHORT)
+
+
+def fit(settings, output, log):
+    train(settings, dict.fromkeys(["train", "dev"], Path(settings.data)), output, log)
 
 
 @pytest.fixture(scope="module")
-def earlier(recipe, tmp_path_factory):
+def earlier(settings, tmp_path_factory):
     path = tmp_path_factory.mktemp("earlier")
-    fit(replace(recipe, seed=1), path, print)
+    fit(replace(settings, seed=1), path, print)
     return path
 
 
@@ -61,7 +65,7 @@ def weights(output):
     return fingerprint("", [output / name / "nested_ner" for name in ("model-best", "model-last")])
 
 
-def interrupt(recipe, output, monkeypatch):
+def interrupt(settings, output, monkeypatch):
     save = Checkpoint.save
 
     def save_and_stop(*args):
@@ -70,26 +74,39 @@ def interrupt(recipe, output, monkeypatch):
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(Checkpoint, "save", save_and_stop)
-        fit(recipe, output, print)
+        fit(settings, output, print)
 
 
-def resume(recipe, output):
+def resume(settings, output):
     said = []
-    fit(recipe, output, said.append)
-    assert sorted(os.listdir(output)) == ["model-best", "model-last"]
+    fit(settings, output, said.append)
+    assert {*os.listdir(output)} - {".lock", "model-previous"} == {"model-best", "model-last"}
     return " ".join(said)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
-def test_a_killed_run_keeps_the_old_model_and_resumes_to_the_same_weights(recipe, output, tmp_path):
-    before = fingerprint("", [output])
+def test_a_killed_run_keeps_the_old_model_and_resumes_to_the_same_weights(
+    settings, output, tmp_path
+):
+    before, old = fingerprint("", [output]), fingerprint("", [output / "model-best"])
     overrides = " ".join(f"{key}={value}" for key, value in SHORT.items())
-    arguments = ["fit", recipe.config, recipe.train, recipe.dev, output, "--overrides", overrides]
+    arguments = [
+        "fit",
+        settings.config,
+        settings.data,
+        settings.data,
+        output,
+        "--overrides",
+        overrides,
+    ]
     killed = subprocess.run([sys.executable, "-c", KILLED_AT_STEP_12, *arguments])
     assert killed.returncode == -signal.SIGKILL and fingerprint("", [output]) == before
-    assert "Resuming after step 8" in resume(recipe, output)
-    fit(recipe, tmp_path / "unbroken", print)
+    assert "Resuming after step 8" in resume(settings, output)
+    fit(settings, tmp_path / "unbroken", print)
     assert weights(output) == weights(tmp_path / "unbroken")
+    assert (
+        "Kept" in resume(settings, output) and fingerprint("", [output / "model-previous"]) == old
+    )
 
 
 @pytest.mark.parametrize(
@@ -99,31 +116,31 @@ def test_a_killed_run_keeps_the_old_model_and_resumes_to_the_same_weights(recipe
         ("default", {f"{MODEL}.tok2vec": CNN, "training.dropout": 0.0}),  # thinc's own weights
     ],
 )
-def test_other_models_resume_exactly(recipe, tmp_path, monkeypatch, config, overrides):
-    recipe = replace(recipe, config=ROOT / f"configs/{config}.cfg", overrides=SHORT | overrides)
-    interrupt(recipe, tmp_path / "broken", monkeypatch)
-    assert "Resuming" in resume(recipe, tmp_path / "broken")
-    fit(recipe, tmp_path / "unbroken", print)
+def test_other_models_resume_exactly(settings, tmp_path, monkeypatch, config, overrides):
+    settings = replace(settings, config=config, overrides=SHORT | overrides)
+    interrupt(settings, tmp_path / "broken", monkeypatch)
+    assert "Resuming" in resume(settings, tmp_path / "broken")
+    fit(settings, tmp_path / "unbroken", print)
     assert weights(tmp_path / "broken") == weights(tmp_path / "unbroken")
 
 
 @pytest.mark.parametrize("change", ["settings", "data", "cut off", "one byte"])
-def test_a_checkpoint_that_does_not_fit_is_not_used(recipe, tmp_path, monkeypatch, change):
-    recipe = replace(recipe, train=Path(shutil.copy(recipe.train, tmp_path)))
-    interrupt(recipe, tmp_path / "out", monkeypatch)
+def test_a_checkpoint_that_does_not_fit_is_not_used(settings, tmp_path, monkeypatch, change):
+    settings = replace(settings, data=shutil.copy(settings.data, tmp_path))
+    interrupt(settings, tmp_path / "out", monkeypatch)
     if change == "data":
-        convert(ROOT / "assets/sample/test.jsonl", recipe.train, lang="en")
+        convert(ROOT / "assets/sample/test.jsonl", settings.data, lang="en")
     elif change != "settings":
         file = tmp_path / "out/.unfinished/checkpoint"
         data = bytearray(file.read_bytes())
         data[5000] ^= 1
         file.write_bytes(data[:5000] if change == "cut off" else data)
     seed = int(change == "settings")
-    assert "Resuming" not in resume(replace(recipe, seed=seed), tmp_path / "out")
+    assert "Resuming" not in resume(replace(settings, seed=seed), tmp_path / "out")
 
 
 @pytest.mark.parametrize("place", ["checkpoint", "model-best"])
-def test_a_full_disk_is_named_and_costs_nothing(recipe, output, monkeypatch, place):
+def test_a_full_disk_is_named_and_costs_nothing(settings, output, monkeypatch, place):
     before, real_open = fingerprint("", [output]), Path.open
 
     def open_on_full_disk(path, mode="r", *args, **options):
@@ -134,9 +151,9 @@ def test_a_full_disk_is_named_and_costs_nothing(recipe, output, monkeypatch, pla
     with monkeypatch.context() as patch:
         patch.setattr(Path, "open", open_on_full_disk)
         with pytest.raises(NestedNERError, match=f"{place} is full"):
-            fit(recipe, output, print)
+            fit(settings, output, print)
     assert fingerprint("", [output]) == before
-    assert ("after step 24" in resume(recipe, output)) == (place == "model-best")
+    assert ("after step 24" in resume(settings, output)) == (place == "model-best")
     assert spacy.load(output / "model-best").pipe_names == ["nested_ner"]
 
 
@@ -163,7 +180,7 @@ def test_a_folder_replaces_an_empty_one_where_renaming_over_it_fails(tmp_path, m
 
 
 @pytest.mark.parametrize(("chosen", "expected"), [(None, 1), ("2", 2)])
-def test_training_takes_one_thread_unless_told(recipe, tmp_path, monkeypatch, chosen, expected):
+def test_training_takes_one_thread_unless_told(settings, tmp_path, monkeypatch, chosen, expected):
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     if chosen:
         monkeypatch.setenv("OMP_NUM_THREADS", chosen)
@@ -176,7 +193,7 @@ def test_training_takes_one_thread_unless_told(recipe, tmp_path, monkeypatch, ch
     monkeypatch.setattr(spacy.Language, "update", counted)
     torch.set_num_threads(2)
     try:
-        fit(replace(recipe, overrides=SHORT | {"training.max_steps": 2}), tmp_path, print)
+        fit(replace(settings, overrides=SHORT | {"training.max_steps": 2}), tmp_path, print)
         assert (counts, torch.get_num_threads()) == ({expected}, 2)
     finally:
         torch.set_num_threads(1)

@@ -1,0 +1,130 @@
+"""The commands that send texts to an annotation tool, and read what comes back."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import NestedNERError
+from ..files import check_outputs
+from ..io.formats import TOOLS, choose_writer
+from ..io.options import Options, TextOptions
+from ..io.writing import find_brat_config
+from ..training.settings import load_settings
+from .options import (
+    BratConfig,
+    Encoding,
+    Flags,
+    GpuId,
+    IdColumn,
+    Input,
+    InputFormat,
+    MaxLength,
+    TextColumn,
+    Verbose,
+    model_input_output,
+    own_settings,
+    with_flags,
+)
+
+
+def suggest(
+    first: Annotated[str, typer.Argument(metavar="[MODEL]", help="Default: the folder's.")],
+    second: Annotated[
+        str, typer.Argument(metavar="POOL", help="Unlabelled texts: a file, folder or archive.")
+    ],
+    third: Annotated[
+        str | None, typer.Argument(metavar="OUTPUT", help="The file or folder for the tool.")
+    ] = None,
+    n: Annotated[int, typer.Option("-n", "--n", min=1, help="How many texts to pick.")] = 50,
+    to: Annotated[
+        str | None, typer.Option(help=f"{', '.join(TOOLS)}. Default: by the output's extension.")
+    ] = None,
+    exclude: Annotated[
+        Path | None, typer.Option(help="Annotations whose texts are done, such as corpus/.")
+    ] = None,
+    text_column: TextColumn = "text",
+    id_column: IdColumn = None,
+    input_format: InputFormat = None,
+    max_length: MaxLength = None,
+    encoding: Encoding = None,
+    brat_config: BratConfig = None,
+    gpu_id: GpuId = -1,
+) -> None:
+    """Pick the texts most worth annotating, and write them with the model's mentions."""
+    from ..corpus.reading import read_documents
+    from ..io.format import Setup
+    from ..io.report import Report
+    from ..io.texts import Texts
+    from ..io.writing import find_brat_config, write_documents
+    from ..jobs import suggest as suggesting
+    from ..pipeline.loading import find_labels, find_spans_key, load_pipeline, use_gpu
+
+    model, *paths = model_input_output(first, second, third)
+    pool, output = map(Path, paths)
+    check_outputs([output], [pool, exclude, model], folders=True)
+    chosen = choose_writer(output, to)
+    if chosen not in (*TOOLS, "spacy"):
+        raise NestedNERError(f"Name the tool that will read {output} with --to {'|'.join(TOOLS)}.")
+    config = find_brat_config(brat_config, pool) if chosen == "brat" else ""
+    options = TextOptions(
+        format=input_format,
+        encoding=encoding,
+        text_column=text_column,
+        id_column=id_column,
+        lang=load_settings(lang="xx").lang,
+    )
+    texts = Texts(pool, options)
+    done = read_documents(exclude, Options(), Report()) if exclude else []
+    use_gpu(gpu_id)
+    nlp = load_pipeline(model)
+    nlp.max_length = max_length or nlp.max_length
+    documents, n_pool, n_annotated, n_repeated = suggesting.suggest(nlp, texts.strictly(), n, done)
+    setup = Setup(find_labels(nlp, find_spans_key(nlp)), config)
+    for note in (*texts.notes(), *write_documents(documents, output.resolve(), chosen, setup)):
+        print(note)
+    print(
+        f"Of the pool's {n_pool:,} texts, {n_annotated:,} are annotated already and "
+        f"{n_repeated:,} repeat another.\nWrote {len(documents):,} texts "
+        f"({sum(len(each.tokens or ()) for each in documents):,} words), best first, to {output}"
+    )
+
+
+@with_flags("lang", reading=True)
+def convert(
+    data: Input,
+    output: Annotated[Path, typer.Argument(help="The .spacy file, or the tool's file or folder.")],
+    *,
+    to: Annotated[str | None, typer.Option(help=f"Write for a tool: {', '.join(TOOLS)}.")] = None,
+    brat_config: BratConfig = None,
+    verbose: Verbose = False,
+    flags: Flags,
+) -> None:
+    """Convert annotations to one .spacy file or for a tool, and account for every mention."""
+    from ..corpus.converting import convert_file
+
+    settings, input_path = own_settings(flags), Path(data)
+    check_outputs([output], [data, settings.options.texts], folders=True)
+    config = find_brat_config(brat_config, input_path) if brat_config else ""
+    _, report, notes = convert_file(input_path, output, settings.lang, settings.options, to, config)
+    print("\n".join([report.describe(verbose), *notes, f"Wrote {output}"]))
+
+
+@with_flags("lang", reading=True)
+def check(
+    train: Annotated[Path, typer.Argument(help="The training data, in any format.")],
+    dev: Annotated[Path | None, typer.Argument(help="The dev data, in any format.")] = None,
+    test: Annotated[Path | None, typer.Argument(help="The test data, in any format.")] = None,
+    *,
+    verbose: Verbose = False,
+    flags: Flags,
+) -> None:
+    """Count a corpus's mentions, and show what the model could not learn from it."""
+    from ..corpus.checks import run as checking
+
+    settings = own_settings(flags)
+    print(
+        checking.check(
+            train, dev, test, lang=settings.lang, options=settings.options, verbose=verbose
+        )
+    )

@@ -1,0 +1,215 @@
+"""The commands that train."""
+
+import sys
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import NestedNERError
+from ..files import check_outputs, lock
+from ..io.options import Options
+from ..training.settings import (
+    BEST,
+    CORPUS,
+    SETTING_HELP,
+    SETTINGS_FILE,
+    TRAINING,
+    UNSET_DATA,
+    Settings,
+    is_folders_own,
+    load_settings,
+    lock_folder,
+    remember,
+    split_files,
+)
+from .options import (
+    MODEL_SETTINGS,
+    SPLIT_SETTINGS,
+    Flags,
+    ReadingFlags,
+    log,
+    parse_reading_flags,
+    print_ending,
+    with_flags,
+)
+
+Corpus = Annotated[Path, typer.Argument(help="The folder for the corpus.")]
+Output = Annotated[Path, typer.Argument(help="The folder for the models.")]
+Configs = Annotated[
+    Path, typer.Option(help="The project's folder of configs. Without it, the shipped ones.")
+]
+_SHARED = ("transformer", "epochs", "seed", "gpu_id", "overrides")
+
+
+@with_flags(*MODEL_SETTINGS, *SPLIT_SETTINGS, reading=True)
+def train(
+    data: Annotated[str | None, typer.Argument(help=SETTING_HELP["data"])] = None,
+    *,
+    flags: Flags,
+) -> None:
+    """Train on your annotations, score the model, and compare it with the one before.
+
+    The folder remembers the data and the flags in nested-ner.yml, so the next round needs none.
+    """
+    settings = load_settings().updated({**flags, "data": data})
+    if not settings.data:
+        raise NestedNERError(
+            f"This folder has no {SETTINGS_FILE} that remembers any annotations. Name them: "
+            "nested-ner train DATA --lang en"
+        )
+    with lock(TRAINING):  # before the slow imports, so that a second run stops at once
+        from ..jobs.training_round import run_round
+
+        run_round(settings, log)
+
+
+@with_flags(*MODEL_SETTINGS)
+def curve(
+    config_file: Annotated[
+        str | None, typer.Argument(metavar="[CONFIG]", help="Default: the folder's.")
+    ] = None,
+    train: Annotated[Path, typer.Argument(help="In any format.")] = CORPUS / "train.spacy",
+    dev: Annotated[Path, typer.Argument(help="In any format.")] = CORPUS / "dev.spacy",
+    output: Annotated[Path, typer.Argument(help="The folder for the results.")] = TRAINING,
+    *,
+    in_project: Annotated[bool, typer.Option(hidden=True)] = False,
+    flags: Flags,
+) -> None:
+    """Train on an eighth, a quarter, half and all of the corpus, and say whether more would pay."""
+    from ..corpus.reading import read_documents
+    from ..evaluation.tables import format_tables
+    from ..io.report import Report
+    from ..jobs.validation import build_curve_table, learning_curve
+
+    flags = {"config": config_file, **flags}
+    if in_project:  # it passes every variable, whether or not the user has set it
+        unset = vars(Settings(config="configs/default.cfg"))
+        flags = {name: value for name, value in flags.items() if value != unset[name]}
+    files = {"train": train, "dev": dev}
+    if is_folders_own(train) and split_files()["test"].exists():
+        files["test"] = split_files()["test"]  # to keep its text out of the lexicon
+    settings = load_settings().updated(flags)
+    results = output / "curve.json", output / "curve.svg"
+    check_outputs(results, [*files.values(), settings.text, settings.terms])
+    options = Options(lang=settings.lang)
+    splits = {name: read_documents(path, options, Report()) for name, path in files.items()}
+    print(format_tables([build_curve_table(learning_curve(settings, splits, output, log))]))
+    print("Twice the annotation usually gains a little less than the last doubling did.")
+    print_ending((), *results)
+
+
+@with_flags(*(name for name in MODEL_SETTINGS if name != "config"))
+def fit(
+    config: Annotated[str, typer.Argument(help=SETTING_HELP["config"])],
+    train: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .spacy file.")],
+    dev: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="A .spacy file.")],
+    output: Output,
+    *,
+    reuse: Annotated[
+        bool, typer.Option("--reuse", help="Keep a model that the same settings and data made.")
+    ] = False,
+    flags: Flags,
+) -> None:
+    """Train on .spacy files, and calibrate the scores. Run it again to resume a broken run."""
+    settings = Settings(config=config).updated(flags)
+    check_outputs([output], [settings.text, settings.base], folders=True)
+    with lock(output):
+        from ..io.formats.docbin import parse_docbin
+        from ..jobs.training_round import advise
+        from ..training import train as training
+
+        splits = {"train": train, "dev": dev}
+        model = training.train(settings, splits, output, log, table=sys.stdout, reuse=reuse)
+        # In the project, the lexicon is a step of its own, which records how it was built.
+        own = ("lexicon", "text", "text_column", "text_encoding")
+        skipped = own if is_folders_own(Path(settings.lexicon)) else ()
+        remember(output, settings, *(name for name in MODEL_SETTINGS if name not in skipped))
+    f1 = training.read_dev_f1(model)
+    print(f"{model} has F1 {100 * f1:.1f} on {dev}.")
+    for line in advise(settings, f1, sum(map(len, parse_docbin(train.read_bytes()).tokens))):
+        print(line)
+
+
+@with_flags("lang", "text_column", "terms", "vectors", "tokenizer", *_SHARED, *SPLIT_SETTINGS)
+def distill(
+    text: Annotated[str, typer.Argument(help="Unlabelled text: a file, folder or archive.")],
+    corpus: Corpus,
+    output: Output,
+    *,
+    data: Annotated[str, typer.Option(help="Annotations. Optional with --teacher.")] = "",
+    teacher: Annotated[str, typer.Option(help="A pipeline that writes spans or entities.")] = "",
+    teacher_key: Annotated[str, typer.Option(help="Its span group, or ents.")] = "",
+    max_words: Annotated[int, typer.Option(min=1, help="The most words to label.")] = 500_000,
+    text_encoding: Annotated[
+        str, typer.Option("--text-encoding", "--encoding", help=SETTING_HELP["text_encoding"])
+    ] = "",
+    group: Annotated[
+        str, typer.Option(help="A field or id pattern that keeps documents together.")
+    ] = "",
+    reading: ReadingFlags = "",
+    configs: Configs = Path("configs"),
+    flags: Flags,
+) -> None:
+    """Label text with a teacher, and train a fast student on it. Run it again to resume."""
+    from wasabi import table
+
+    from ..evaluation.tables import format_report
+    from ..jobs import distill as distilling
+    from ..jobs.evaluate import write_evaluation
+
+    data = "" if teacher and data == UNSET_DATA else data
+    settings = Settings(data=data, text=text, text_encoding=text_encoding)
+    settings = settings.updated({"group": group, **flags, **parse_reading_flags(reading)})
+    student, frozen = (_config(configs, name) for name in ("default", "frozen"))
+    job = distilling.Distillation(
+        replace(settings, config=student),
+        corpus,
+        output,
+        teacher=teacher,
+        teacher_key=teacher_key,
+        teacher_config=frozen,
+        max_words=max_words,
+        table=sys.stdout,
+    )
+    result = distilling.distill(job, log)
+    files = output / "metrics.json", output / "errors.html"
+    write_evaluation(result.evaluation, *files)
+    print(format_report(result.evaluation.report))
+    rows = [
+        (name, "-" if f1 is None else f"{100 * f1:.1f}", f"{speed:,.0f}", f"{size:,.1f}")
+        for name, (f1, speed, size) in (("Teacher", result.teacher), ("Student", result.student))
+    ]
+    header = ("", "Test F1" if data else "Agreement (F1)", "Words a second", "MB")
+    print(table(rows, header=header, divider=True, aligns=("l", "r", "r", "r")))
+    print_ending(result.evaluation.report["notes"], output / BEST, *files)
+
+
+@with_flags(*_SHARED)
+def starter(
+    corpus: Corpus,
+    output: Output,
+    *,
+    data: Annotated[str, typer.Option(help="A local copy. Default: the project's asset.")] = "",
+    configs: Configs = Path("configs"),
+    flags: Flags,
+) -> None:
+    """Train a general English model (PER, ORG, LOC, MISC) on the EWT-NNER corpus."""
+    from ..jobs.preparing import STARTER_LICENCE, prepare_starter_corpus
+    from ..training import train as training
+
+    log(STARTER_LICENCE)
+    settings, splits = (
+        Settings(config=_config(configs, "frozen")).updated(flags),
+        split_files(corpus),
+    )
+    check_outputs([output], [data], folders=True)
+    with lock_folder(corpus), lock(output):
+        log(prepare_starter_corpus(data, corpus))
+        model = training.train(settings, splits, output, log, table=sys.stdout, corpus=corpus)
+    print(f"{model} has F1 {100 * training.read_dev_f1(model):.1f} on {splits['dev']}.")
+
+
+def _config(folder: Path, name: str) -> str:
+    return str(folder / f"{name}.cfg") if folder.exists() else name

@@ -1,0 +1,156 @@
+"""The commands that use a trained model."""
+
+import re
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from tqdm import tqdm
+
+from ..data.document import InputError
+from ..errors import NestedNERError
+from ..files import check_outputs
+from ..io.formats import WRITERS, choose_writer
+from ..io.options import TextOptions
+from ..io.texts import Texts
+from ..io.writing import find_brat_config
+from .options import (
+    BratConfig,
+    Encoding,
+    GpuId,
+    IdColumn,
+    InputFormat,
+    MaxLength,
+    Model,
+    NProcess,
+    Ray,
+    RayAddress,
+    SpansKey,
+    TextColumn,
+    folder_model,
+    model_input_output,
+)
+
+_SOME_UNREADABLE = 3  # 1 is an error with no output, and 2 a wrong command line
+
+
+def apply(
+    first: Annotated[str, typer.Argument(metavar="[MODEL]", help="Default: the folder's.")],
+    second: Annotated[
+        str, typer.Argument(metavar="INPUT", help="A file, folder or archive, or - for stdin.")
+    ],
+    third: Annotated[
+        str | None,
+        typer.Argument(metavar="OUTPUT", help="A .csv, .jsonl, .parquet or .spacy file."),
+    ] = None,
+    text_column: TextColumn = "text",
+    id_column: IdColumn = None,
+    input_format: InputFormat = None,
+    output_format: Annotated[
+        str | None,
+        typer.Option(
+            "--to", "--output-format", help=f"Overrides the extension: {', '.join(WRITERS)}."
+        ),
+    ] = None,
+    spans_key: SpansKey = None,
+    max_length: MaxLength = None,
+    encoding: Encoding = None,
+    brat_config: BratConfig = None,
+    gpu_id: GpuId = -1,
+    n_process: NProcess = None,
+    ray: Ray = False,
+    ray_address: RayAddress = "",
+) -> None:
+    """Find the mentions in a collection of texts. Run it again to resume a broken run."""
+    from ..jobs.apply import ApplyJob
+    from ..jobs.runners import open_runner
+    from ..pipeline.loading import load_pipeline, use_gpu
+
+    model, *paths = model_input_output(first, second, third)
+    source, output = map(Path, paths)
+    if gpu_id >= 0 and (ray or ray_address or n_process not in (None, 1)):
+        raise NestedNERError("--gpu-id runs in one process. Leave out --n-process and Ray.")
+    chosen = choose_writer(output, output_format)
+    check_outputs([output], [source, model], folders=True)
+    config = find_brat_config(brat_config, source) if chosen == "brat" else ""
+    use_gpu(gpu_id)
+    with open_runner(n_process, ray, ray_address) as runner:
+        nlp = load_pipeline(model)
+        nlp.max_length = max_length or nlp.max_length
+        options = TextOptions(
+            format=input_format,
+            encoding=encoding,
+            text_column=text_column,
+            id_column=id_column,
+            lang=nlp.lang,
+        )
+        texts = Texts(source, options)
+        # Resolved, so that a link is written through and "." has a name.
+        job = ApplyJob(nlp, texts, output.resolve(), chosen, _print_unreadable, spans_key, config)
+        totals = job.run(runner)
+    for note in (*texts.notes(), *totals.notes):
+        print(note)
+    if totals.resumed:
+        print(f"Resumed: an earlier run had finished {totals.resumed:,} documents.")
+    print(
+        f"Wrote {totals.mentions:,} mentions from {totals.documents:,} documents "
+        f"({totals.words:,} words) to {output}"
+    )
+    if totals.unreadable:
+        print(f"Left out {totals.unreadable:,} that could not be read.", file=sys.stderr)
+        raise typer.Exit(_SOME_UNREADABLE)
+
+
+def _print_unreadable(unreadable: InputError) -> None:
+    tqdm.write(f"Cannot read {unreadable}", file=sys.stderr)
+
+
+def package(
+    model: Model = "",
+    output: Annotated[Path, typer.Argument(help="The folder for the packages.")] = Path("packages"),
+    name: Annotated[str, typer.Option(help="The pipeline loads as LANG_NAME.")] = "nested_ner",
+    version: Annotated[str, typer.Option(help="Three parts, such as 1.10.0.")] = "0.0.0",
+) -> None:
+    """Build a wheel with `spacy package`, and check that the project kept its version."""
+    import spacy.cli
+
+    model = model or folder_model()
+    check_outputs([output], [model], folders=True)
+    # The project runner reads --vars.version 1.10 as a number, so 1.1 may stand for either.
+    doubtful = re.fullmatch(r"(\d+)\.(\d*[1-9])", version)
+    advice = (
+        f"`spacy project run` reads --vars.version {version}0 as the number {version}. "
+        f"Give three parts: {version}0.0 or {version}.0."
+    )
+    if doubtful:
+        previous = f"{doubtful[1]}.{10 * int(doubtful[2]) - 1}"
+        if any(path.name.endswith(f"{name}-{previous}") for path in output.glob("*")):
+            raise NestedNERError(f"{output} has version {previous}, later than {version}. {advice}")
+    output.mkdir(parents=True, exist_ok=True)
+    spacy.cli.package(
+        Path(model),
+        output,
+        name=name,
+        version=version,
+        create_sdist=False,
+        create_wheel=True,
+        require_parent=True,
+        force=True,
+        silent=False,
+    )
+    if doubtful:
+        print(f"Warning: the wheel has the version {version}. {advice}")
+
+
+def extend(
+    model: Annotated[str, typer.Argument(help="A trained pipeline: a folder or a package.")],
+    lexicon: Annotated[Path, typer.Argument(help="A lexicon of the new text.")],
+    output: Annotated[Path, typer.Argument(help="A new folder for the extended pipeline.")],
+) -> None:
+    """Teach a trained pipeline the words and n-grams of new text, without training."""
+    from ..training.extending import extend_pipeline
+
+    check_outputs([output], [model, lexicon], folders=True)
+    n_vectors, n_ngrams = extend_pipeline(model, lexicon, output)
+    print(f"Added {n_vectors:,} word vectors and {n_ngrams:,} n-grams. Wrote {output}")

@@ -1,0 +1,88 @@
+"""Finished batches on disk, from which a broken run resumes.
+
+A shard is named by a hash of the model, the settings and its batch's documents. So a run needs no
+record of where it stopped, and can never reuse a shard after any of those has changed.
+"""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+from ..data.document import Document
+from ..errors import NestedNERError
+from ..files import atomic_write, fingerprint, scratch_folder
+
+_FORMAT_VERSION = 2
+
+
+class Summary(NamedTuple):
+    n_words: int
+    n_mentions: int
+    n_discontinuous: int
+    labels: list[str]
+    spans_keys: list[str]
+    failures: list[tuple[int, str]]  # a document's place in the batch, and the reason
+
+
+class Shard(NamedTuple):
+    summary: Summary
+    payload: bytes
+
+
+class ShardStore:
+    def __init__(self, output: Path, job: object) -> None:
+        """`job` is JSON that holds all that decides the output, apart from the documents."""
+        self.output = output
+        self.folder = output.with_name(f".{output.name}.parts")
+        self._job = job
+        self._is_finished = False
+
+    def open(self) -> AbstractContextManager[None]:
+        """The folder outlasts the block only if it holds shards that a later run can use."""
+        return scratch_folder(self.folder, self.output, keep=self._is_needed)
+
+    def name(self, batch: list[Document]) -> str:
+        texts = [(each.id, each.text) for each in batch]
+        return fingerprint([_FORMAT_VERSION, self._job, texts])[:32]
+
+    def save(self, name: str, shard: Shard) -> None:
+        body = json.dumps(shard.summary).encode("ascii") + b"\n" + shard.payload
+        (self.folder / name).write_bytes(hashlib.sha256(body).digest() + body)
+
+    def load(self, name: str) -> Shard | None:
+        """The shard, unless it is missing or damaged, as it can be after a kill or a full disk."""
+        try:
+            data = (self.folder / name).read_bytes()
+        except FileNotFoundError:
+            return None
+        digest, body = data[:32], data[32:]
+        if hashlib.sha256(body).digest() != digest:
+            return None
+        summary, _, payload = body.partition(b"\n")
+        return Shard(Summary(*json.loads(summary)), payload)
+
+    def finish(self, names: Iterable[str], join: Callable[[Iterable[bytes], Path], None]) -> None:
+        """Join the shards into the output, which appears in one step."""
+        with atomic_write(self.output) as joined:
+            join(map(self._payload, names), joined)
+            if joined.is_file():
+                with joined.open("rb+") as file:
+                    os.fsync(file.fileno())
+        self.discard()
+
+    def discard(self) -> None:
+        self._is_finished = True
+
+    def _is_needed(self) -> bool:
+        return not self._is_finished and any(self.folder.glob("[!.]*"))
+
+    def _payload(self, name: str) -> bytes:
+        if shard := self.load(name):
+            return shard.payload
+        raise NestedNERError(
+            f"{self.folder / name} was removed or changed during the run. Run the command again."
+        )

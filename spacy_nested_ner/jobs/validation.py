@@ -1,0 +1,85 @@
+"""What models trained on parts of a corpus say of it: a learning curve, and cross-validation."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ..corpus.groups import find_groups
+from ..corpus.passages import count_words
+from ..data.document import Document
+from ..errors import NestedNERError
+from ..evaluation.curve_plot import draw_curve
+from ..evaluation.difference import BETTER, score_difference
+from ..evaluation.tables import format_interval
+from ..files import lock
+from ..training.settings import Settings
+from ..training.train import CACHE, Log, train
+from .evaluate import evaluate, write_results
+
+FORMAT_VERSION = 1
+_HALVINGS = 3
+_WORTHWHILE = 0.02  # F1 for twice the annotation
+PAYS, FLAT, UNCLEAR = "yes", "little", "cannot tell"
+
+
+def learning_curve(
+    settings: Settings, splits: Mapping[str, Sequence[Document]], output: Path, log: Log
+) -> dict[str, Any]:
+    """The dev scores of models trained on ever larger samples, each of which holds the last.
+
+    `output` gets curve.json and curve.svg, and keeps the finished models.
+    """
+    groups = find_groups([document for document in splits["train"] if document.annotated])
+    groups.sort(key=lambda group: group.draw(f"curve {settings.seed}"))
+    sizes = sorted({len(groups) >> halvings for halvings in range(_HALVINGS + 1)})
+    sizes = [size for size in sizes if any(group.has_mentions for group in groups[:size])]
+    if len(sizes) < 2:
+        raise NestedNERError(
+            "The training set has too few documents with mentions to halve. Annotate more."
+        )
+    points, comparisons = [], []
+    for number, size in enumerate(sizes, 1):
+        sample = [document for group in groups[:size] for document in group.documents]
+        log(f"Training model {number} of {len(sizes)}, on {len(sample):,} documents.")
+        folder = output / "curve" / str(number)
+        with lock(output):
+            model = train(settings, {**splits, "train": sample}, folder, cache=output / CACHE)
+        report, own, *_ = evaluate(model, splits["dev"])
+        comparisons.append(own)
+        points.append(
+            {
+                "documents": len(sample),
+                "words": sum(count_words(document.text) for document in sample),
+                "mentions": sum(len(document.mentions) for document in sample),
+                **{key: report[key] for key in ("overall", "by_label", "intervals")},
+            }
+        )
+    gain = score_difference(*comparisons[-2:])
+    rows = {label: _judge(row) for label, row in gain["by_label"].items()}
+    last = {"overall": _judge(gain["overall"]), "by_label": rows}
+    curve = {"format_version": FORMAT_VERSION, "points": points, "last_doubling": last}
+    write_results(curve, output / "curve.json", partial(draw_curve, curve), output / "curve.svg")
+    return curve
+
+
+def build_curve_table(curve: dict[str, Any]) -> list[list[str]]:
+    points, gains = curve["points"], curve["last_doubling"]
+    sizes = [f"{point['words']:,}" for point in points]
+    rows = [["F1 by words", *sizes, "Last gain", "95% interval", "More would pay"]]
+    for label, gain in [(None, gains["overall"]), *gains["by_label"].items()]:
+        own = (
+            p["overall"] if label is None else p["by_label"].get(label, {"f": 0}) for p in points
+        )
+        change = f"{100 * gain['difference']:+.1f}", format_interval(gain["interval"], "+")
+        rows.append(
+            [label or "overall", *(f"{100 * r['f']:.1f}" for r in own), *change, gain["pays"]]
+        )
+    return rows
+
+
+def _judge(row: dict[str, Any]) -> dict[str, Any]:
+    """A label that no model has learned shows no gain, and may yet gain the most."""
+    is_flat = row["interval"] and row["interval"][1] < _WORTHWHILE and row["b"] > 0
+    pays = FLAT if is_flat else PAYS if row["verdict"] == BETTER else UNCLEAR
+    return {key: row[key] for key in ("difference", "interval", "support")} | {"pays": pays}

@@ -1,0 +1,168 @@
+"""All that decides which model is trained, and the folder that remembers it.
+
+A field of Settings is also a flag, a keyword of the Python functions and a key of the settings
+file. Importing this module does not import spaCy.
+"""
+
+import os
+from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+from ..data.document import PARTS
+from ..errors import NestedNERError, check_at_least
+from ..files import atomic_write, lock
+from ..io.options import Options, TextOptions
+
+FORMAT_VERSION = 1
+SETTINGS_FILE = Path("nested-ner.yml")
+CORPUS, TRAINING = Path("corpus"), Path("training")
+BEST, LAST, PREVIOUS = "model-best", "model-last", "model-previous"
+# The default of --vars.data, spelled so that a workflow can tell it from a path that was given.
+UNSET_DATA = "./assets/sample"
+_HEADER = "# The settings of `nested-ner train` in this folder. Edit them here, or pass a flag.\n"
+_OF_ONE_INPUT = ("format", "texts")  # reading flags that would not suit other annotations
+
+
+def _setting(default: Any, help: str) -> Any:
+    return field(default=default, metadata={"help": help})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    """An empty string is a setting that is not made, as the project passes it."""
+
+    data: str = _setting("", "Annotations: a file, folder, archive or Label Studio project.")
+    lang: str = _setting("en", "The language's code, or xx for any.")
+    config: str = _setting("default", "default, frozen, transformer, holistic, hire, or a file.")
+    epochs: float = _setting(0, "0 chooses by the corpus's size.")
+    seed: int = _setting(0, "The random seed of the training.")
+    dev_share: float = _setting(0.1, "The share of new documents that goes to the dev set.")
+    test_share: float = _setting(0.1, "The share of new documents that goes to the test set.")
+    text: str = _setting("", "Unlabelled text for the lexicon: a file, folder or archive.")
+    text_column: str = _setting("text", "The column that holds the unlabelled text.")
+    text_encoding: str = _setting("", "The unlabelled text's encoding, if it is not found.")
+    terms: str = _setting("", "A list of terms: a table, or one a line.")
+    lexicon: str = _setting(
+        "auto", "A file, or the kind to build: word-pmi, word-frequency, tag-pmi or tag-frequency."
+    )
+    tagger: str = _setting("", "A spaCy pipeline that gives part-of-speech tags.")
+    vectors: str = _setting("", "A spaCy pipeline with static word vectors.")
+    transformer: str = _setting("", "A Hugging Face model or folder.")
+    tokenizer: Literal["fitted", "stock"] = _setting(
+        "fitted", "fitted also cuts where the training mentions start and end."
+    )
+    base: str = _setting("", "A trained pipeline to fine-tune.")
+    gpu_id: int = _setting(-1, "The GPU to use, or -1 for the CPU.")
+    overrides: dict[str, Any] = field(
+        default_factory=dict,
+        metadata={"help": 'Config settings: "training.dropout=0.2 section.key=value".'},
+    )
+    reading: dict[str, Any] = field(default_factory=dict)  # the reading flags that are set
+
+    def __post_init__(self) -> None:
+        for each in fields(self):
+            kind, value = each.type, getattr(self, each.name)
+            choices = get_args(kind) if each.name == "tokenizer" else ()
+            kinds: Any = {float: int | float, int: int, str: str}.get(kind, dict)  # type: ignore[arg-type]
+            if not (value in choices if choices else isinstance(value, kinds)):
+                raise NestedNERError(f"{each.name} cannot be {value!r}. {SETTING_HELP[each.name]}")
+        check_at_least(0, epochs=self.epochs)
+        Options.from_keywords(self.reading)
+
+    @property
+    def options(self) -> Options:
+        """For reading the annotations."""
+        return Options.from_keywords({**self.reading, "lang": self.lang})
+
+    @property
+    def text_options(self) -> TextOptions:
+        return TextOptions(
+            text_column=self.text_column, encoding=self.text_encoding or None, lang=self.lang
+        )
+
+    def updated(self, flags: Mapping[str, Any]) -> Self:
+        """With these settings and reading flags. None changes nothing, and "" unsets a flag."""
+        given = {
+            name: os.fspath(value) if isinstance(value, os.PathLike) else value
+            for name, value in flags.items()
+            if value is not None
+        }
+        own = {name: given.pop(name) for name in SETTING_HELP.keys() & given}
+        reading = own.pop("reading", self.reading)
+        if self.data and Path(own.get("data", self.data)) != Path(self.data):
+            reading = {name: value for name, value in reading.items() if name not in _OF_ONE_INPUT}
+        given = {name: value for name, value in (reading | given).items() if value != ""}
+        defaults, parsed = vars(Options()), vars(Options.from_keywords(given))
+        reading = {name: parsed[name] for name in given if parsed[name] != defaults[name]}
+        return replace(self, **own, reading=reading)
+
+
+SETTING_HELP = {each.name: each.metadata.get("help", "") for each in fields(Settings)}
+
+
+def load_settings(*, lang: str = "en") -> Settings:
+    """Those that the working directory remembers, or else the defaults with this language."""
+    if not SETTINGS_FILE.exists():
+        return Settings(lang=lang)
+    import srsly
+
+    try:
+        saved = srsly.read_yaml(SETTINGS_FILE) or {}
+        if not isinstance(saved, dict):
+            raise ValueError("Write one `name: value` a line.")
+        if (version := saved.pop("format_version", 1)) != FORMAT_VERSION:
+            raise ValueError(f"It has format {version}. Upgrade spacy-nested-ner.")
+        if unknown := saved.keys() - SETTING_HELP.keys():
+            raise ValueError(f"{min(unknown)} is none of {', '.join(SETTING_HELP)}.")
+        return Settings(**{name: value for name, value in saved.items() if value is not None})
+    except ValueError as error:
+        raise NestedNERError(f"Cannot read {SETTINGS_FILE}: {error}") from None
+
+
+def save_settings(settings: Settings) -> None:
+    import srsly
+
+    defaults = vars(Settings(lang=""))
+    changed = {name: value for name, value in vars(settings).items() if value != defaults[name]}
+    text = srsly.yaml_dumps({"format_version": FORMAT_VERSION, **changed})
+    with atomic_write(SETTINGS_FILE) as scratch:
+        scratch.write_text(_HEADER + text, encoding="utf-8")
+
+
+def split_files(corpus: Path = CORPUS) -> dict[str, Path]:
+    return {part: corpus / f"{part}.spacy" for part in PARTS}
+
+
+def remember(output: Path, settings: Settings, *names: str) -> None:
+    """Record what a step of the project has used, if its output is the working directory's own."""
+    if output.resolve() in (CORPUS.resolve(), TRAINING.resolve()):
+        save_settings(replace(load_settings(), **{name: getattr(settings, name) for name in names}))
+
+
+def is_folders_own(path: Path) -> bool:
+    return any(path.resolve().is_relative_to(own.resolve()) for own in (CORPUS, TRAINING))
+
+
+def lock_folder(output: Path) -> AbstractContextManager[None]:
+    """Each step that writes the folder's corpus or models takes the same lock."""
+    return lock(TRAINING) if is_folders_own(output) else nullcontext()
+
+
+def template_dir() -> Path:
+    """The project template. A wheel has it inside the package, and a checkout at its top."""
+    package = Path(__file__).parents[1]
+    return package / "_template" if (package / "_template").is_dir() else package.parent
+
+
+def find_config(config: str) -> Path:
+    """A shipped config by its name, a file, or the name of one in the project's configs/."""
+    shipped = {path.stem: path for path in (template_dir() / "configs").glob("*.cfg")}
+    for path in shipped.get(config), Path(config), Path("configs", f"{config}.cfg"):
+        if path and path.is_file():
+            return path
+    raise NestedNERError(
+        f"There is no config {config}. Name a file, or one of {', '.join(sorted(shipped))}."
+    )

@@ -1,0 +1,51 @@
+"""Training from Python, the learning curve and cross-validation."""
+
+import json
+from xml.etree import ElementTree
+
+import pytest
+import spacy
+
+import spacy_nested_ner as nested
+
+from .toy import FLAGS, ROOT, rows
+
+
+def test_the_model_holds_no_training_text(nlp, folder):
+    assert not any(
+        b"on day 17" in path.read_bytes()
+        for path in folder.glob("model-best/**/*")
+        if path.is_file()
+    )
+
+
+def test_a_long_document_is_known_though_it_was_trained_on_in_pieces(nlp, folder):
+    long = spacy.tokens.Doc.from_docs(
+        nested.convert(folder / "mixed.jsonl", lang="en")[20:], exclude=["user_data"]
+    )
+    grown = nested.train([long], dev=folder / "first.jsonl", base=folder / "model-best", epochs=1)
+    assert nested.evaluate(grown, [long])["training_text"]["documents"] == 1
+    assert nested.evaluate(grown, folder / "first.jsonl")["training_text"]["documents"] == 50
+
+
+def test_the_learning_curve(write, run, tmp_path):
+    train, dev = write("a.jsonl", rows(range(48))), write("b.jsonl", rows(range(50, 80)))
+    config = ROOT / "configs/default.cfg"
+    printed = run("curve", config, train, dev, tmp_path, "--epochs", 4, *FLAGS)
+    curve = json.loads((tmp_path / "curve.json").read_text())
+    assert [point["documents"] for point in curve["points"]] == [6, 12, 24, 48]
+    half, full = (point["overall"]["f"] for point in curve["points"][-2:])
+    assert curve["last_doubling"]["overall"]["difference"] == pytest.approx(full - half)
+    assert curve["last_doubling"]["overall"]["pays"] == "yes" and "More would pay" in printed
+    assert "<LOC>" in ElementTree.parse(tmp_path / "curve.svg").getroot().itertext()
+
+
+def test_bad_arguments_are_named(nlp, folder):
+    for call, message in [
+        (lambda: nested.evaluate(nlp, ["a text"]), "holds str"),
+        (lambda: nested.train([]), "holds nothing"),
+        (lambda: nested.train(folder / "first.jsonl", config="frozn"), "one of default, frozen"),
+        (lambda: nested.check(folder / "first.jsonl", lable="x"), "no reading flag 'lable'"),
+    ]:
+        with pytest.raises(nested.NestedNERError, match=message):
+            call()
