@@ -71,7 +71,7 @@ def prepare(
         print(f"{report.kept_parts:,} document(s) keep the split that they had in {output}.")
     for name, documents in splits.items():
         mentions = sum(len(document.mentions) for document in documents)
-        is_split_off = name != "train" and documents[0].part != name
+        is_split_off = name != "train" and any(each.part != name for each in documents)
         print(
             f"Wrote {output / name}.spacy: {len(documents):,} document(s), {mentions:,} mention(s)"
             + f" (split off the training data with seed {seed})" * is_split_off

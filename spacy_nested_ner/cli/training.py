@@ -47,6 +47,9 @@ _SHARED = ("transformer", "epochs", "seed", "gpu_id", "overrides")
 def train(
     data: Annotated[str | None, typer.Argument(help=SETTING_HELP["data"])] = None,
     *,
+    folds: Annotated[
+        int, typer.Option(min=0, help="First cross-validate in so many folds, for a surer score.")
+    ] = 0,
     flags: Flags,
 ) -> None:
     """Train on your annotations, score the model, and compare it with the one before.
@@ -62,7 +65,7 @@ def train(
     with lock(TRAINING):  # before the slow imports, so that a second run stops at once
         from ..jobs.training_round import run_round
 
-        run_round(settings, log)
+        run_round(settings, folds, log)
 
 
 @with_flags(*MODEL_SETTINGS)

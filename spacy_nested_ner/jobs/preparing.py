@@ -15,7 +15,7 @@ from ..errors import NestedNERError
 from ..files import check_outputs
 from ..io.options import Options
 from ..io.report import Report
-from ..io.texts import read_texts
+from ..io.texts import Texts
 from ..training.settings import (
     UNSET_DATA,
     Settings,
@@ -44,8 +44,9 @@ def prepare_corpus(
         if settings.data == UNSET_DATA:
             sample = read_documents(settings.data, Options(), Report())
             _check_corpus_is_spare(corpus, sample, "the sample")
-        prepared = prepare(Path(settings.data), corpus, settings.lang, seed, settings.options)
-        remember(corpus, settings, "data", "lang", "reading", "dev_share", "test_share")
+        shares = {"dev_share": settings.dev_share, "test_share": settings.test_share}
+        prepared = prepare(settings.data, corpus, settings.lang, seed, settings.options, **shares)
+        remember(corpus, settings, "data", "lang", "reading", *shares)
     return prepared
 
 
@@ -93,7 +94,8 @@ def _check_corpus_is_spare(corpus: Path, new: Iterable[Document], name: str) -> 
     sample = read_documents(template_dir() / UNSET_DATA, Options(), Report())
     spare = {text_fingerprint(document.text) for document in (*new, *sample)}
     files = filter(Path.exists, split_files(corpus).values())
-    if any(text_fingerprint(each.text) not in spare for path in files for each in read_texts(path)):
+    stored = (each for path in files for each in Texts(path) if isinstance(each, Document))
+    if any(text_fingerprint(document.text) not in spare for document in stored):
         data = load_settings().data if is_folders_own(corpus) else ""
         raise NestedNERError(
             f"{corpus} holds your own corpus{data and f', from {data}'}, and {name} would replace "

@@ -3,6 +3,8 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
 from typing import Any, TextIO
 
 from ..corpus.checks.run import check
@@ -20,16 +22,23 @@ from ..training.settings import (
     SETTINGS_FILE,
     TRAINING,
     Settings,
+    load_settings,
     save_settings,
     split_files,
 )
-from ..training.train import check_settings, train
+from ..training.train import check_settings, read_dev_f1, train
 from .compare import compare, write_contest
-from .evaluate import evaluate, read_gold, write_evaluation
+from .evaluate import evaluate, read_gold, write_evaluation, write_results
 from .preparing import prepare_corpus
+from .validation import cross_validate
 
 LOG, METRICS = TRAINING / "train.log", TRAINING / "metrics.json"
 ERRORS, CHANGES = TRAINING / "errors.html", TRAINING / "changes.html"
+FOLDS = TRAINING / "folds.json"
+_NEXT = (
+    "To pick more texts to annotate: nested-ner suggest TEXTS next.jsonl --to doccano",
+    "To use the model: nested-ner apply TEXTS mentions.csv",
+)
 _SMALL_CORPUS_WORDS = 250_000
 _LEARNED_NOTHING_BELOW = 0.01
 _MOST_NOTES = 6
@@ -59,34 +68,34 @@ class Console:
         self.log(text)
         if self._n_notes <= _MOST_NOTES:
             self._show(" ".join(text.split()))
+        elif self._n_notes == _MOST_NOTES + 1:
+            self._show(f"There are more notes in {LOG}.")
 
 
-def run_round(settings: Settings, show: Callable[[str], None]) -> None:
+def run_round(settings: Settings, folds: int, show: Callable[[str], None]) -> None:
     """In the working directory, which remembers the settings."""
     check_settings(settings, TRAINING)
     inputs = [settings.data, settings.text, settings.terms, settings.base]
     check_outputs([CORPUS, TRAINING], inputs, folders=True)
-    check_outputs([LOG, METRICS, ERRORS, CHANGES, SETTINGS_FILE], inputs)
-    with lock(TRAINING), LOG.open("w", encoding="utf-8", errors="backslashreplace") as file:
-        console = Console(file, show)
-        with _warnings_to(console):
-            splits = _read(settings, console)
-            save_settings(settings)  # now, so that `nested-ner train` alone resumes a broken run
+    check_outputs([LOG, METRICS, ERRORS, CHANGES, FOLDS, SETTINGS_FILE], inputs)
+    with lock(TRAINING), _open_console(show) as console:
+        splits = _read(settings, console)
+        files = {name: path for name, path in split_files().items() if splits[name]}
+        _check(settings, files, console)
+        with _remembering(settings):
             console.show(
-                f"\nTraining the config {settings.config} for the language {settings.lang}."
+                f"\nTraining the config {settings.config}, for the language {settings.lang}."
             )
-            train(settings, split_files(), TRAINING, console.note, table=file, corpus=CORPUS)
-            f1 = _score(console)
-            if (TRAINING / PREVIOUS).exists():
-                _compare(console)
-        console.show(f"\nThe model is {TRAINING / BEST}, its errors {ERRORS}, and the log {LOG}.")
+            if folds:
+                _cross_validate(settings, [*chain(*splits.values())], folds, console)
+            model = train(
+                settings, files, TRAINING, console.note, table=console.file, corpus=CORPUS
+            )
+        _score(files.get("test"), console)
+        console.show(f"\nThe model is {model}, and the log {LOG}.")
         n_words = sum(count_words(document.text) for document in splits["train"])
-        for line in advise(settings, f1, n_words):
+        for line in (*advise(settings, read_dev_f1(model), n_words), *_NEXT):
             console.show(line)
-        console.show(
-            "Next: `nested-ner suggest TEXTS next.jsonl --to TOOL` picks texts to annotate,"
-        )
-        console.show("  and `nested-ner apply TEXTS mentions.csv` uses the model.")
 
 
 def advise(settings: Settings, f1: float, n_words: int) -> Iterator[str]:
@@ -111,20 +120,51 @@ def _read(settings: Settings, console: Console) -> dict[str, list[Document]]:
         for name, documents in splits.items()
     )
     console.show(f"Documents (and mentions): {', '.join(sizes)}")
-    checked = check(*split_files().values(), lang=settings.lang, options=Options())
-    console.log(f"\n{checked}")
-    console.show_first([f"{each.title}: {len(each.places):,}" for each in checked.findings], 4)
     return splits
 
 
-def _score(console: Console) -> float:
-    evaluation = evaluate(TRAINING / BEST, read_gold(split_files()["test"]))
+def _check(settings: Settings, files: dict[str, Path], console: Console) -> None:
+    checked = check(*files.values(), lang=settings.lang, options=Options())
+    console.log(f"\n{checked}")
+    console.show_first([f"{each.title}: {len(each.places):,}" for each in checked.findings], 4)
+
+
+@contextmanager
+def _remembering(settings: Settings) -> Iterator[None]:
+    """From the start, so that `nested-ner train` resumes a broken run. Refused ones are undone."""
+    before = load_settings()
+    save_settings(settings)
+    try:
+        yield
+    except NestedNERError:
+        save_settings(before)
+        raise
+
+
+def _cross_validate(
+    settings: Settings, documents: list[Document], folds: int, console: Console
+) -> None:
+    report = cross_validate(settings, documents, folds, TRAINING, console.log)
+    write_results(report, FOLDS, str, None)
+    console.log(format_report(report))
+    console.show(f"Over {folds} folds, {_describe_score(report)}. See {FOLDS}.")
+
+
+def _score(test: Path | None, console: Console) -> None:
+    if test is None:
+        for stale in METRICS, ERRORS, CHANGES:  # they would describe an earlier model
+            stale.unlink(missing_ok=True)
+        console.show("\nThere is no test set to score the model on.")
+        return
+    gold = read_gold(test)
+    evaluation = evaluate(TRAINING / BEST, gold)
     report = evaluation.report
     write_evaluation(evaluation, METRICS, ERRORS)
     console.log("\n".join([format_report(report), *report["notes"]]))
-    console.show(f"\nTest {_describe_score(report)}")
+    console.show(f"\nTest {_describe_score(report)}. See {ERRORS}.")
     console.show_first([f"  {note}" for note in report["notes"]], 3)
-    return report["overall"]["f"]
+    if (TRAINING / PREVIOUS).exists():
+        _compare(test, console)
 
 
 def _describe_score(report: dict[str, Any]) -> str:
@@ -137,11 +177,12 @@ def _describe_score(report: dict[str, Any]) -> str:
     )
 
 
-def _compare(console: Console) -> None:
+def _compare(test: Path, console: Console) -> None:
     """Both models on today's test set. The last round's score is from other text."""
     try:
-        result = compare(TRAINING / PREVIOUS, TRAINING / BEST, read_gold(split_files()["test"]))
+        result = compare(TRAINING / PREVIOUS, TRAINING / BEST, read_gold(test))
     except NestedNERError as error:
+        CHANGES.unlink(missing_ok=True)
         console.show(f"The previous model is not compared. {error}".splitlines()[0])
         return
     write_contest(result, None, CHANGES)
@@ -170,10 +211,15 @@ def _compare(console: Console) -> None:
 
 
 @contextmanager
-def _warnings_to(console: Console) -> Iterator[None]:
+def _open_console(show: Callable[[str], None]) -> Iterator[Console]:
+    """It also takes the warnings, of which it shows only ours."""
+
     def write(message: Warning | str, category: type[Warning], *place: Any) -> None:
         (console.note if category is NestedNERWarning else console.log)(f"Warning: {message}")
 
-    with warnings.catch_warnings():
-        warnings.showwarning = write  # type: ignore[assignment]
-        yield
+    with (
+        LOG.open("w", encoding="utf-8", errors="backslashreplace") as file,
+        warnings.catch_warnings(),
+    ):
+        console, warnings.showwarning = Console(file, show), write  # type: ignore[assignment]
+        yield console

@@ -1,16 +1,19 @@
 """What models trained on parts of a corpus say of it: a learning curve, and cross-validation."""
 
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..corpus.groups import find_groups
 from ..corpus.passages import count_words
-from ..data.document import Document
+from ..corpus.splitting import find_groups, make_folds, split
+from ..data.document import SPANS_KEY, Document
 from ..errors import NestedNERError
 from ..evaluation.curve_plot import draw_curve
 from ..evaluation.difference import BETTER, score_difference
+from ..evaluation.metrics import build_report
 from ..evaluation.tables import format_interval
 from ..files import lock
 from ..training.settings import Settings
@@ -83,3 +86,38 @@ def _judge(row: dict[str, Any]) -> dict[str, Any]:
     is_flat = row["interval"] and row["interval"][1] < _WORTHWHILE and row["b"] > 0
     pays = FLAT if is_flat else PAYS if row["verdict"] == BETTER else UNCLEAR
     return {key: row[key] for key in ("difference", "interval", "support")} | {"pays": pays}
+
+
+def train_folds(
+    settings: Settings, documents: Sequence[Document], n: int, output: Path, log: Log
+) -> Iterator[tuple[list[Document], Path]]:
+    """Each fold's documents, with a model that was trained on the others, in `output`/folds.
+
+    A broken run resumes from that folder, which is deleted after the last fold.
+    """
+    folds = make_folds(documents, n, settings.seed)
+    for number, held_out in enumerate(folds, 1):
+        log(f"Training model {number} of {n}.")
+        others = [replace(each, part=None) for own in folds if own is not held_out for each in own]
+        splits = split(others, 0, "the data", wanted=["dev"], dev_share=settings.dev_share)
+        folder, cache = output / "folds" / str(number), output / CACHE
+        yield held_out, train(settings, splits | {"test": held_out}, folder, cache=cache)
+    shutil.rmtree(output / "folds")
+
+
+def cross_validate(
+    settings: Settings, documents: Sequence[Document], n: int, output: Path, log: Log
+) -> dict[str, Any]:
+    """The metrics of all folds' predictions together, each from the model that never saw it."""
+    annotated = [document for document in documents if document.annotated]
+    folds = train_folds(settings, annotated, n, output, log)
+    comparisons = [
+        each for held_out, model in folds for each in evaluate(model, held_out).comparisons
+    ]
+    return build_report(
+        comparisons,
+        model=f"{n} folds",
+        data=settings.data,
+        spans_key=SPANS_KEY,
+        unannotated=len(documents) - len(annotated),
+    )

@@ -24,6 +24,7 @@ BEST, LAST, PREVIOUS = "model-best", "model-last", "model-previous"
 UNSET_DATA = "./assets/sample"
 _HEADER = "# The settings of `nested-ner train` in this folder. Edit them here, or pass a flag.\n"
 _OF_ONE_INPUT = ("format", "texts")  # reading flags that would not suit other annotations
+_OF_ONE_RUN = ("offline",)  # and those that are never remembered
 
 
 def _setting(default: Any, help: str) -> Any:
@@ -126,7 +127,9 @@ def save_settings(settings: Settings) -> None:
     import srsly
 
     defaults = vars(Settings(lang=""))
-    changed = {name: value for name, value in vars(settings).items() if value != defaults[name]}
+    reading = {name: value for name, value in settings.reading.items() if name not in _OF_ONE_RUN}
+    values = vars(settings) | {"reading": reading}
+    changed = {name: value for name, value in values.items() if value != defaults[name]}
     text = srsly.yaml_dumps({"format_version": FORMAT_VERSION, **changed})
     with atomic_write(SETTINGS_FILE) as scratch:
         scratch.write_text(_HEADER + text, encoding="utf-8")

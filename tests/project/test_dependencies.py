@@ -24,7 +24,7 @@ def requirements(section, *keys):
 
 
 REQUIRED = requirements("options", "install_requires")
-OPTIONAL = requirements("options.extras_require", "parquet", "ray")
+OPTIONAL = requirements("options.extras_require", "labelstudio", "parquet", "ray")
 
 
 def imported_modules(nodes):
