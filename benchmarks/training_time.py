@@ -14,10 +14,10 @@ from pathlib import Path
 from typing import Any
 
 import spacy
-from spacy_nested_ner.training.fitting import fit
 
 from spacy_nested_ner._compat import quick_msgpack
-from spacy_nested_ner.training.recipe import Recipe
+from spacy_nested_ner.training.settings import Settings, split_files
+from spacy_nested_ner.training.train import train
 
 
 @spacy.registry.loggers("benchmarks.stop_at")
@@ -35,13 +35,12 @@ def main(ours: Path, peer: Path) -> None:
     best = max(curve, key=lambda row: row["dev_f"])
     print(f"Peer: {best['dev_f']:.1%} after {best['cpu_s']:.0f} s of {curve[-1]['cpu_s']:.0f}")
     logger = {"@loggers": "benchmarks.stop_at", "score": best["dev_f"]}
-    recipe = Recipe(
-        *(ours / "configs/default.cfg", ours / "corpus/train.spacy", ours / "corpus/dev.spacy"),
+    settings = Settings(
         lexicon=str(ours / "corpus/lexicon"),
         overrides={"training.logger": logger, "training.eval_frequency": 200},
     )
     with tempfile.TemporaryDirectory() as output, quick_msgpack():
-        fit(recipe, Path(output), print)
+        train(settings, split_files(ours / "corpus"), Path(output), print)
     sys.exit("nested_ner never reached that score.")
 
 

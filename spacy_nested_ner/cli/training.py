@@ -9,7 +9,7 @@ import typer
 
 from ..errors import NestedNERError
 from ..files import check_outputs, lock
-from ..io.options import Options
+from ..io.options import HELP, Options
 from ..training.settings import (
     BEST,
     CORPUS,
@@ -138,19 +138,21 @@ def fit(
 @with_flags("lang", "text_column", "terms", "vectors", "tokenizer", *_SHARED, *SPLIT_SETTINGS)
 def distill(
     text: Annotated[str, typer.Argument(help="Unlabelled text: a file, folder or archive.")],
-    corpus: Corpus,
-    output: Output,
+    corpus: Corpus = CORPUS,
+    output: Output = TRAINING,
     *,
-    data: Annotated[str, typer.Option(help="Annotations. Optional with --teacher.")] = "",
+    data: Annotated[
+        str | None,
+        typer.Option(help="Annotations. Optional with --teacher. Default: the folder's."),
+    ] = None,
     teacher: Annotated[str, typer.Option(help="A pipeline that writes spans or entities.")] = "",
     teacher_key: Annotated[str, typer.Option(help="Its span group, or ents.")] = "",
     max_words: Annotated[int, typer.Option(min=1, help="The most words to label.")] = 500_000,
     text_encoding: Annotated[
-        str, typer.Option("--text-encoding", "--encoding", help=SETTING_HELP["text_encoding"])
-    ] = "",
-    group: Annotated[
-        str, typer.Option(help="A field or id pattern that keeps documents together.")
-    ] = "",
+        str | None,
+        typer.Option("--text-encoding", "--encoding", help=SETTING_HELP["text_encoding"]),
+    ] = None,
+    group: Annotated[str | None, typer.Option(help=HELP["group"])] = None,
     reading: ReadingFlags = "",
     configs: Configs = Path("configs"),
     flags: Flags,
@@ -162,9 +164,10 @@ def distill(
     from ..jobs import distill as distilling
     from ..jobs.evaluate import write_evaluation
 
+    settings = replace(load_settings(), base="") if data is None else Settings()
     data = "" if teacher and data == UNSET_DATA else data
-    settings = Settings(data=data, text=text, text_encoding=text_encoding)
-    settings = settings.updated({"group": group, **flags, **parse_reading_flags(reading)})
+    flags |= {"data": data, "text": text, "text_encoding": text_encoding, "group": group}
+    settings = settings.updated(flags | parse_reading_flags(reading))
     student, frozen = (_config(configs, name) for name in ("default", "frozen"))
     job = distilling.Distillation(
         replace(settings, config=student),
@@ -184,7 +187,7 @@ def distill(
         (name, "-" if f1 is None else f"{100 * f1:.1f}", f"{speed:,.0f}", f"{size:,.1f}")
         for name, (f1, speed, size) in (("Teacher", result.teacher), ("Student", result.student))
     ]
-    header = ("", "Test F1" if data else "Agreement (F1)", "Words a second", "MB")
+    header = ("", "Test F1" if settings.data else "Agreement (F1)", "Words a second", "MB")
     print(table(rows, header=header, divider=True, aligns=("l", "r", "r", "r")))
     print_ending(result.evaluation.report["notes"], output / BEST, *files)
 

@@ -67,9 +67,9 @@ class Result(NamedTuple):
 def distill(job: Distillation, log: Log) -> Result:
     settings, work = job.settings, job.corpus / "distill"
     if not settings.text:
-        raise NestedNERError("Distilling needs unlabelled text. Name it with --vars.text PATH.")
+        raise NestedNERError("Distilling needs unlabelled text. Name a file, folder or archive.")
     if not (settings.data or job.teacher):
-        raise NestedNERError("Name annotations (--vars.data), a teacher (--vars.teacher) or both.")
+        raise NestedNERError("Name annotations (--data), a teacher (--teacher) or both.")
     check_settings(settings, job.output)
     check_not_overwritten(job.teacher, job.output)
     check_outputs([job.corpus, job.output], [settings.data, settings.text], folders=True)
@@ -102,13 +102,13 @@ def _sample(job: Distillation, gold: dict[str, list[Document]], log: Log) -> Sam
         log(note)
     log(
         f"Using {sample.n_words:,} of the {sample.n_words_read:,} words of {job.settings.text} "
-        f"(--vars.max_words is {job.max_words:,}, and a repeated passage counts once). Left out "
+        f"(--max-words is {job.max_words:,}, and a repeated passage counts once). Left out "
         f"{sample.n_held_out:,} passage(s) that hold dev or test text."
     )
     if len(sample.passages) < (1 if job.settings.data else _FEWEST_PASSAGES):
         raise NestedNERError(
             f"{texts.path} leaves only {len(sample.passages)} passage(s) to learn from. Give more "
-            "text, other than that of the dev and test sets, or raise --vars.max_words."
+            "text, other than that of the dev and test sets, or raise --max-words."
         )
     return sample
 

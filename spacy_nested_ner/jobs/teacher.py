@@ -55,7 +55,7 @@ class Teacher:
             raise NestedNERError(
                 f"The teacher {self.name} found no labelled mention in the text, under "
                 f"{self.key!r}. Name a pipeline that writes spans or doc.ents, and that suits "
-                "the text, or name its span group with --vars.teacher_key."
+                "the text, or name its span group with --teacher-key."
             )
         log(f"It found {sum(map(len, found)):,} mentions under {self.key!r}.")
         pairs = zip(passages, found, strict=True)
@@ -74,7 +74,7 @@ def match_labels(
         raise NestedNERError(
             f"The teacher {teacher} finds {_listed(theirs)}, and the annotations have "
             f"{_listed(ours)}. Name a teacher with the same labels, or leave out one of "
-            "--vars.teacher and --vars.data."
+            "--teacher and --data."
         )
     if theirs - ours:
         log(f"Left out the teacher's {_listed(theirs - ours)}, which the annotations lack.")

@@ -131,7 +131,7 @@ def test_what_cannot_teach_is_refused(job, tmp_path):
         "found no labelled mention": {"teacher": str(tmp_path / "blank")},
         "same labels": {"teacher": rules(tmp_path / "rules", "span_ruler", "A", "B")},
         "would overwrite": {"teacher": str(job.output / "model-best")},
-        "raise --vars.max_words": {"max_words": 1},
+        "raise --max-words": {"max_words": 1},
         "Name annotations": {"settings": replace(job.settings, data="")},
     }
     for message, changes in refusals.items():

@@ -1,4 +1,4 @@
-"""The project through weasel's own Windows splitting, and the limits that docs/windows.md lists."""
+"""The project through weasel's own Windows splitting, and the limits that the docs list."""
 
 import json
 import shutil
