@@ -10,6 +10,7 @@ from itertools import islice, pairwise
 from operator import itemgetter
 
 from .source import Source
+from .tables import DIALECTS, HEAD_ROWS, guess_dialect
 from .tokens import find_completion, parse_cell
 
 _SAMPLE_ROWS = 5000
@@ -72,15 +73,18 @@ def find_layout(source: Source) -> Layout | None:
     """None if no column holds tags."""
     lines = islice((line for _, line in source.lines() if line.strip()), _SAMPLE_ROWS)
     sample = [line for line in lines if not line.startswith(("#", '"#', "-DOCSTART-"))]
-    sheets = [partial(_split_as_spreadsheet, delimiter) for delimiter in "\t,;"]
-    splitters: list[Splitter] = [_split_at_tabs, _split_at_blanks, *sheets]
+    if not sample:
+        return None
+    delimiter = guess_dialect(sample[:HEAD_ROWS], DIALECTS["csv"])[0]["delimiter"]
+    sheet = partial(_split_as_spreadsheet, delimiter)
+    splitters: list[Splitter] = [_split_at_tabs, _split_at_blanks, sheet]
     # Tabs allow a token with a space, and blanks allow a mix of tabs and spaces.
     if len({len(_split_at_blanks(line)) for line in sample}) == 1:
         splitters.insert(0, _split_at_blanks)
     if is_label_studio(source):
         splitters.insert(0, _split_as_label_studio)
     elif _is_quoted(sample):
-        splitters.insert(0, sheets[0])
+        splitters.insert(0, partial(_split_as_spreadsheet, "\t"))
     elif _has_spaced_labels(sample):
         splitters.insert(0, _split_keeping_labels)
     for split in splitters:
@@ -179,13 +183,8 @@ def _split_at_blanks(line: str) -> list[str]:
 
 
 def _split_as_spreadsheet(delimiter: str, line: str) -> list[str]:
-    try:
-        return [
-            cell.strip(" ")
-            for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        ]
-    except csv.Error:
-        return [line]
+    cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+    return [cell.strip(" ") for cell in cells]
 
 
 def _layout(lines: list[str], split: Splitter) -> Layout | None:

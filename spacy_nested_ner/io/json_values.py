@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -13,7 +13,7 @@ from .options import Options
 from .source import Source
 
 SUFFIXES = (".json", ".jsonl", ".ndjson", ".jsonlines")
-_BLANK = re.compile(r"[\s\ufeff]*")
+_BLANK, _COMMA = re.compile(r"[\s\ufeff]*"), re.compile(r"[\s,]*")
 _PAIR = re.compile(r'\[\s*"')  # [text, annotations] is one record and not a list of them
 _WRAPPERS = ("annotations", "data", "examples", "documents", "records", "tasks")
 _IDS = ("id", "doc_id", "doc_key", "document_id", "org_id", "orig_id")
@@ -43,7 +43,7 @@ class Item(NamedTuple):
 
 
 def read_items(source: Source) -> list[Item]:
-    values = list(_Scanner(source).values())
+    values = list(_decode(source))
     if len(values) == 1 and (inner := _unwrap(values[0][1])):
         place = values[0][0]
         values = [(place._replace(detail=f"record {n}"), v) for n, v in enumerate(inner, 1)]
@@ -118,6 +118,19 @@ def with_named_fields(mention: Any, options: Options) -> Any:
     named = {name: pick(mention, path) for name, path in paths.items() if path}
     # An empty string is not None, so no other key stands in for a missing one.
     return fields | {name: "" if value is None else value for name, value in named.items()}
+
+
+def with_label_name(mention: Any, names_of: Callable[[str], dict[int, str]], place: Place) -> Any:
+    """A mention whose label is an integer, with its name if the label's key has names."""
+    is_listed = isinstance(mention, list) and len(mention) == 3
+    key = 2 if is_listed else next((k for k in _LABELS if first_of(mention, [k]) is not None), "")
+    if not key or type(number := mention[key]) is not int or isinstance(pick(mention, "0"), str):
+        return mention
+    if (names := names_of("label" if is_listed else str(key))) and number not in names:
+        raise place.error(f"the label {number} has no name, as others have. See --tag-names.")
+    mention = mention.copy()
+    mention[key] = names.get(number, number)
+    return mention
 
 
 def is_mention(value: Any) -> bool:
@@ -207,58 +220,39 @@ def _unwrap(value: Any) -> list[Any] | None:
     return first_of(value, _WRAPPERS, list)
 
 
-class _Scanner:
-    """Decodes the elements of a top-level list one by one, to know the line of each."""
+def _decode(source: Source) -> Iterator[tuple[Place, Any]]:
+    """The values at the top of the file, or those in a list there, each with its line."""
+    text, line, counted = source.text, 1, 0
+    line_end = "\n" if "\n" in text else "\r"
 
-    def __init__(self, source: Source) -> None:
-        self.source, self.text = source, source.text
-        self.position = 0
-        self.line, self.counted = 1, 0
-        self.line_end = "\n" if "\n" in self.text else "\r"
+    def place(position: int) -> Place:
+        nonlocal line, counted
+        line, counted = line + text.count(line_end, counted, position), position
+        return source.at(line)
 
-    def values(self) -> Iterator[tuple[Place, Any]]:
-        while self.peek():
-            if self.peek() != "[" or _PAIR.match(self.text, self.position):
-                yield self.value()
-                continue
-            self.position += 1
-            while self.peek() != "]":
-                yield self.value()
-                if self.peek() == ",":
-                    self.position += 1
-                elif self.peek() != "]":
-                    raise self.damaged(self.place(), "Expecting ',' or ']'")
-            self.position += 1
+    def values(start: int, stop: int, gap: re.Pattern[str]) -> Iterator[tuple[Place, Any]]:
+        while (start := next(gap.finditer(text, start)).end()) < stop:
+            try:
+                value, end = _DECODER.raw_decode(text, start)
+                _check_depth(value)
+            except RecursionError:
+                fault = f"the JSON nests deeper than the limit of {limits.NESTING}."
+                raise place(start).error(fault) from None
+            except ValueError as error:
+                # In JSON Lines, a line that is cut off only fails somewhere in the next one.
+                at = start if text.startswith('{"', start) else getattr(error, "pos", start)
+                cause = getattr(error, "msg", "A number is too long").removesuffix(" at")
+                raise place(min(at, len(text.rstrip()))).error(
+                    f"the JSON is cut off or damaged ({cause}). Copy or export it again."
+                ) from None
+            if gap is _BLANK and isinstance(value, list) and not _PAIR.match(text, start):
+                del value  # it is decoded again, to learn the line of each record
+                yield from values(start + 1, end - 1, _COMMA)
+            else:
+                yield place(start), value
+            start = end
 
-    def peek(self) -> str:
-        self.position = _BLANK.match(self.text, self.position).end()  # type: ignore[union-attr]
-        return self.text[self.position : self.position + 1]
-
-    def place(self) -> Place:
-        self.line += self.text.count(self.line_end, self.counted, self.position)
-        self.counted = self.position
-        return self.source.at(self.line)
-
-    def value(self) -> tuple[Place, Any]:
-        place = self.place()
-        try:
-            value, self.position = _DECODER.raw_decode(self.text, self.position)
-            _check_depth(value)
-        except json.JSONDecodeError as error:
-            # In JSON Lines, a line that is cut off only fails somewhere in the next one.
-            if not self.text.startswith('{"', self.position):
-                self.position = min(error.pos, max(len(self.text.rstrip()), self.position))
-            raise self.damaged(self.place(), error.msg.removesuffix(" at")) from None
-        except RecursionError:
-            raise place.error(
-                f"the JSON nests deeper than the limit of {limits.NESTING}."
-            ) from None
-        except ValueError:
-            raise self.damaged(place, "A number is too long") from None
-        return place, value
-
-    def damaged(self, place: Place, cause: str) -> Exception:
-        return place.error(f"the JSON is cut off or damaged ({cause}). Copy or export it again.")
+    return values(0, len(text), _BLANK)
 
 
 def _check_depth(value: Any) -> None:

@@ -1,7 +1,9 @@
-"""Find out what a file's offsets count, and turn them into code points."""
+"""Character offsets: what a file's count, how they become code points, and joining them up."""
 
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, product
 from typing import NamedTuple
 
@@ -9,6 +11,7 @@ import regex
 
 from ..data.document import Document, Mention, Place
 from ..errors import NestedNERError
+from . import limits
 from .options import Options
 from .report import Report
 
@@ -20,6 +23,7 @@ _UNSPACED = "".join(
 )
 _INSIDE_SPACED_WORD = regex.compile(rf"(?<=[^\W{_UNSPACED}])[^\W{_UNSPACED}]")
 _LAST_OF_WORD = regex.compile(r"\w(?!\w)")
+_NEVER_LAST = regex.compile(r"\s|\Z|(?!\.)\p{Term}")  # of a mention's characters
 _IS_UNSPACED = regex.compile(f"[{_UNSPACED}]")
 UNIT_KEY = "offset_unit"  # in the records that we write with no strings to check it by
 ENDS = ("end-exclusive", "end-inclusive")
@@ -105,6 +109,17 @@ def _has_clusters(text: str) -> bool:
     return len(regex.findall(r"\X", text)) < len(text) - text.count("\r\n")
 
 
+def _fit_clusters(documents: list[Document]) -> bool:
+    """In a script such as Thai, offsets that counted graphemes would often part one."""
+    edges = cuts = clusters = 0
+    for document in (each for each in documents if not each.text.isascii()):
+        between = set(accumulate(map(len, regex.findall(r"\X", document.text)), initial=0))
+        edges, clusters = edges + 2 * len(document.mentions), clusters + len(between) - 1
+        cuts += sum(edge not in between for mention in document.mentions for edge in mention.extent)
+    is_dense = clusters < 0.9 * sum(len(each.text) for each in documents if not each.text.isascii())
+    return is_dense and edges >= 16 and cuts * 50 <= edges
+
+
 class Reading(NamedTuple):
     """One mention, if its offsets are in a certain unit."""
 
@@ -113,6 +128,7 @@ class Reading(NamedTuple):
     text: str
     fit: int
     falls_short: bool | None = None  # by one character. None if its end does not tell
+    following: str = ""  # the character after it
 
     @property
     def fault(self) -> str:
@@ -127,11 +143,17 @@ class Reading(NamedTuple):
 
 
 def to_code_points(
-    documents: list[Document], options: Options, report: Report, *, graphemes: bool = False
+    documents: list[Document],
+    options: Options,
+    report: Report,
+    *,
+    graphemes: bool = False,
+    any_ends: bool = False,
 ) -> list[Document]:
     """Rewrite the offsets of one file's mentions, and mark those that do not fit their text.
 
-    `graphemes` says that the file's tool has a setting to count them.
+    `graphemes` says that the file's tool has a setting to count them, and `any_ends` that no
+    specification says whether its ends are inclusive.
     """
     marked = [document for document in documents if document.mentions]
     words = options.offset_words
@@ -140,17 +162,21 @@ def to_code_points(
     else:
         stored = any(mention.text is not None for each in marked for mention in each.mentions)
         texts = [document.text for document in marked]
-        units = list(plausible_units(texts, graphemes=graphemes, stored=stored))
+        units = list(
+            plausible_units(texts, graphemes=graphemes and not _fit_clusters(marked), stored=stored)
+        )
     tried = _try_units(units, marked)
     inclusive = ENDS[True] in words
     if words.isdisjoint(ENDS):
-        inclusive = _ends_are_inclusive(list(tried.values()), report)
+        inclusive = _ends_are_inclusive(list(tried.values()))
     if inclusive:
         for mention in (mention for document in marked for mention in document.mentions):
             mention.fragments = tuple((start, end + 1) for start, end in mention.fragments)
         tried = _try_units(units, marked)
     unit = units[0] if words - set(ENDS) else _choose_unit(tried)
     if readings := tried[unit]:
+        if any_ends and not inclusive and words.isdisjoint(ENDS):
+            _check_exclusive(readings, words)
         report.units[str(unit) + f",{ENDS[True]}" * inclusive].append(Place(marked[0].place.file))
     for reading in readings:
         mention = reading.mention
@@ -171,6 +197,36 @@ def join_documents(parts: list[Document], *, sentences: bool = False) -> Documen
         offset += len(part.text) + 1
     joined = Document(parts[0].id, " ".join(part.text for part in parts), mentions, parts[0].place)
     joined.sentence_starts = starts if sentences else None
+    return joined
+
+
+def join_linked(
+    mentions: Mapping[str, list[Mention]], links: Iterable[tuple[str, str]]
+) -> list[Mention]:
+    """The mentions of each id. One that links to others takes their fragments, and they go."""
+    targets: dict[str, list[str]] = defaultdict(list)
+    for head, target in links:
+        if head in mentions and target in mentions and head != target:
+            targets[head].append(target)
+    linked = {target for each in targets.values() for target in each}
+    done: set[str] = set()
+    joined = []
+    # A circle of links has no head, so its first mention serves as one.
+    for head in sorted(mentions, key=linked.__contains__):
+        if head in done:
+            continue
+        chain, waiting = {head}, [head]
+        while waiting:
+            fresh = [each for each in targets.get(waiting.pop(), ()) if each not in chain]
+            chain.update(fresh)
+            waiting += fresh
+            if len(chain) > limits.NESTING:
+                raise mentions[head][0].place.error(
+                    f"a mention has more linked fragments than the limit of {limits.NESTING}."
+                )
+        done |= chain
+        fragments = {piece for id in chain for each in mentions[id] for piece in each.fragments}
+        joined += [replace(each, fragments=tuple(sorted(fragments))) for each in mentions[head]]
     return joined
 
 
@@ -197,7 +253,7 @@ def _try_units(units: list[Unit], documents: list[Document]) -> dict[Unit, list[
     return tried
 
 
-def _ends_are_inclusive(tried: list[list[Reading]], report: Report) -> bool:
+def _ends_are_inclusive(tried: list[list[Reading]]) -> bool:
     """They are if, in some unit, most mentions lack just their last character."""
     readings = max(tried, key=lambda each: sum(r.falls_short is not None for r in each))
     short = [each for each in readings if each.falls_short]
@@ -207,19 +263,47 @@ def _ends_are_inclusive(tried: list[list[Reading]], report: Report) -> bool:
     proof = sum(
         2 if each.mention.text is not None else not _IS_UNSPACED.search(each.text) for each in short
     )
-    if proof >= 2 and len(short) * 2 > len(readings):
-        return True
-    if len(short) > 2:
-        warning = f"many mentions end one character before their word (see --offsets {ENDS[True]})"
-        report.warnings[warning] += [each.mention.place for each in short]
-    return False
+    return proof >= 2 and len(short) * 2 > len(readings)
+
+
+def _check_exclusive(readings: list[Reading], words: set[str]) -> None:
+    """Stop if most ends would do as well one character later, and nothing rules that out."""
+    if any(each.mention.text is not None for each in readings):
+        return
+    doubtful = [each for each in readings if each.falls_short]
+    unspaced = [each for each in readings if _IS_UNSPACED.match(each.following)]
+    if len(unspaced) * 2 > len(readings):
+        # Were the ends inclusive, the next character would be the mention's own. It would then be
+        # no space or comma, and the same one each time that the mention comes.
+        following = defaultdict(list)
+        for each in readings:
+            following[each.text].append(each.following)
+        varies = [len(set(each)) > 1 for each in following.values() if len(each) > 1]
+        closed = sum(bool(_NEVER_LAST.match(each.following)) for each in readings)
+        is_settled = closed * 20 >= len(readings) or sum(varies) * 4 > len(varies)
+        doubtful = [] if is_settled else unspaced
+    if len(doubtful) * 2 > len(readings):
+        mention, text, last = doubtful[0].mention, doubtful[0].text[-60:], doubtful[0].following
+        flags = " or ".join(f"--offsets {','.join([*sorted(words), end])}" for end in ENDS)
+        raise mention.place.error(
+            f"the ends of the mentions are ambiguous: {mention.start}-{mention.end} is {text!r} if "
+            f"its end is excluded, and {text + last!r} if it is included. Choose with {flags}."
+        )
 
 
 def _choose_unit(tried: dict[Unit, list[Reading]]) -> Unit:
     best = max(tried, key=lambda unit: sum(reading.fit for reading in tried[unit]))
-    _check_fit(tried[best])
+    readings = list(tried[best])
+    # Where two tools have edited one file, each mention's stored string settles its own unit.
+    for index, (mention, *_) in enumerate(readings):
+        if readings[index].fault and mention.text is not None:
+            fitting = [each[index] for each in tried.values() if each[index].fit == _GOOD]
+            if len({tuple(each.ranges) for each in fitting}) == 1:
+                readings[index], mention.adjusted = fitting[0], "offsets in another unit"
+    _check_fit(readings)
     for rival in tried:
-        _check_lead(best, rival, list(zip(tried[best], tried[rival], strict=True)))
+        _check_lead(best, rival, list(zip(readings, tried[rival], strict=True)))
+    tried[best] = readings
     return best
 
 
@@ -273,7 +357,8 @@ def _read_as(unit: Unit, documents: list[Document]) -> list[Reading]:
             else:
                 fit = _fit_to_string(found, mention.text)
             short = fit != _GOOD and _falls_short(mention, found, document.text, ranges)
-            readings.append(Reading(mention, ranges, found, fit, short))
+            following = document.text[ranges[-1][1] : ranges[-1][1] + 1]
+            readings.append(Reading(mention, ranges, found, fit, short, following))
     return readings
 
 

@@ -1,18 +1,19 @@
 """One input file, wherever it lies, as bytes or as text."""
 
-import codecs
 import io
 import lzma
+import math
 import re
 import shutil
 import tarfile
 import tempfile
 import zipfile
 import zlib
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE, lookup
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import PurePosixPath
 from typing import IO, Any
 
@@ -25,17 +26,30 @@ from . import limits
 BUFFER_BYTES = 2**20
 NOT_TEXT = (
     "The file is cut off, binary or in another encoding: save it again as UTF-8, or name its "
-    "encoding with --encoding."
+    "language with --lang or its encoding with --encoding."
 )
 CUT_IN_LINE = "the file is cut off in this line. Copy it again or, if it is whole, end the line."
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b]")
 _LINE_END = re.compile(r"\r{0,2}\n|\r")
-# A stream is judged by its first line that is not ASCII, so that a bad byte in a later line
-# costs only that line.
-_SAMPLE = re.compile(rb"[\x00-\x7f]*[^\n]*")
-_ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32"]
-# Offered only where there is a zero byte, because short UTF-8 would pass for them.
-_UNMARKED = ["utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+_UNICODE = ["utf_16", "utf_32", "utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be"]
+# What Windows saves each language in, where that is not cp1252. One single-byte code page cannot
+# be told from another, so Serbian, which has two, gets none.
+_CODE_PAGES = {
+    "cp1250": "bs cs dsb hr hsb hu pl ro sk sl sq",
+    "cp1251": "be bg ky mk ru tt uk",
+    "cp1253": "el grc",
+    "cp1254": "az kmr tr",
+    "cp1255": "he",
+    "cp1256": "ar fa ur",
+    "cp1257": "et lt lv",
+    "cp1258": "vi",
+    "iso8859_11": "th",
+    "cp932 euc_jp": "ja",
+    "gb18030 cp950": "zh",
+    "cp949": "ko",
+    "utf_8": "sr",
+}
+_PAGES_OF = {lang: pages.split() for pages, langs in _CODE_PAGES.items() for lang in langs.split()}
 _DAMAGE = (
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
     *(EOFError, OSError, RuntimeError, ValueError),
@@ -68,7 +82,7 @@ class Source:
     @property
     def encoding_note(self) -> str:
         name = self.guessed_encoding.upper().replace("CP", "Windows-")
-        return "" if name == "UTF-8" else f"not UTF-8, read as {name} (see --encoding)"
+        return "" if name == "UTF-8" else f"not UTF-8, read as {name} (see --lang, --encoding)"
 
     def at(self, line: int = 0, detail: str = "") -> Place:
         return Place(self.name, line, detail)
@@ -133,17 +147,20 @@ class Source:
         except UnicodeError as error:
             raise self._not_text(data.count(b"\n", 0, getattr(error, "start", 0)) + 1) from None
 
-    @contextmanager
-    def open_text(self, *, cr_ends_line: bool = False) -> Iterator[IO[str]]:
-        """A stream with the line ends as they are. A bad byte becomes a lone surrogate."""
+    def stream_lines(self, newline: str = "\n") -> Iterator[str]:
+        """Lines with their ends, from a file of any size. A bad byte becomes a lone surrogate."""
         with self.open() as stream:
             head = stream.peek()
-            sample = next(_SAMPLE.finditer(head))[0]
+            sample = head if len(head) < BUFFER_BYTES else head[: head.rfind(b"\n") + 1] or head
             encoding = self._encoding_of(sample + b"\n" * (len(sample) % 2))  # whole UTF-16 units
-            newline = "" if cr_ends_line or b"\n" not in head else "\n"
+            newline = newline if b"\n" in head else ""
             try:
-                with io.TextIOWrapper(stream, encoding, "surrogateescape", newline) as lines:
-                    yield lines
+                with io.TextIOWrapper(stream, encoding, "surrogateescape", newline) as file:
+                    lines = iter(partial(file.readline, limits.TEXT_CHARACTERS + 1), "")
+                    for number, line in enumerate(lines, 1):
+                        if len(line) > limits.TEXT_CHARACTERS:
+                            raise too_long(self.at(number), "this line")
+                        yield line
             except UnicodeError:
                 raise self._not_text() from None
 
@@ -161,18 +178,30 @@ class Source:
 
     def _encoding_of(self, sample: bytes) -> str:
         """Where none fits it stays UTF-8, so that decoding fails at the place of the fault."""
-        if self.encoding is None:
-            allowed = _ENCODINGS + _UNMARKED * (b"\0" in sample)
-            # Any bytes pass for cp1252, so one whole character of UTF-8 rules it out.
-            allowed += ["cp1252"] * sample.decode("utf-8", "ignore").isascii()
-            match = from_bytes(sample, cp_isolation=allowed, preemptive_behaviour=False).best()
-            if match and match.encoding != "ascii":
-                self.guessed_encoding = codecs.lookup(match.encoding).name
+        is_wide = b"\0" in sample or sample.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+        if self.encoding is None and (is_wide or not _is_meant_as_utf8(sample)):
+            pages = _UNICODE if is_wide else _PAGES_OF.get(self.lang)
+            # Greek or Cyrillic tokens beside Latin tags look like a mess, so only cp1252, which
+            # any language may be left with, has to give plausible text.
+            mess = math.inf if pages and not is_wide else 0.2
+            if match := from_bytes(sample, cp_isolation=pages or ["cp1252"], threshold=mess).best():
+                self.guessed_encoding = lookup(match.encoding).name
         return self.encoding or self.guessed_encoding
 
     def _not_text(self, line: int = 0) -> InputError:
         encoding = self.encoding or self.guessed_encoding
         return self.at(line).error(f"not valid {encoding} text. {NOT_TEXT}")
+
+
+def too_long(place: Place, what: str, hint: str = "Split it into shorter texts.") -> InputError:
+    limit = f"{limits.TEXT_CHARACTERS:,} characters"
+    return place.error(f"{what} is longer than the limit of {limit}. {hint}")
+
+
+def _is_meant_as_utf8(data: bytes) -> bool:
+    """Any bytes pass for a code page, so one damaged character would garble all the others."""
+    text = data.decode("utf-8", "ignore")
+    return len(data) - len(text.encode()) <= len(text) - len(text.encode("ascii", "ignore"))
 
 
 class _Unpacked(io.RawIOBase):

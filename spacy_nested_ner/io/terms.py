@@ -1,41 +1,45 @@
 """A list of terms, each with a label or none: a table, or one a line."""
 
-import csv
-import io
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..data.document import Place
-from .formats import workbook
+from ..data.document import InputError, Place
 from .report import Report
-from .source import Source
-from .tables import HEAD_ROWS, filled
+from .tables import HEAD_ROWS, Row, Table, filled, read_tables
 from .walk import single_file
 
-_TERM = ("term", "terms", "pattern", "phrase", "name", "text", "entity", "word", "synonym")
-_LABEL = ("label", "type", "category", "class", "tag")
-_MOST_LABELS = 64
-Row = tuple[Place, list[str]]
+_PLAIN_HEADINGS = ("term", "terms", "pattern")  # the others may well be terms themselves
+_TERM = (*_PLAIN_HEADINGS, "phrase", "name", "text", "entity", "word", "synonym")
+_LABEL = ("label", "labels", "type", "entity type", "category", "class", "tag", "kind")
+_ID = ("id", "code", "cui")
+_LABEL_STYLE = re.compile("[A-Z_-]+")
+_MOST_LABELS, _MOST_LABELS_A_TERM, _MOST_CHARACTERS = 64, 10, 2000
+_ADD_HEADER = "Add a header that names `term` and `label`"
 
 
-def read_terms(path: Path) -> list[tuple[Place, str, str]]:
-    """(place, term, label). The label may be empty."""
+def read_terms(path: Path, lang: str = "xx") -> list[tuple[Place, str, str]]:
+    """(place, term, label). The label may be empty. `lang` narrows the guess at an encoding."""
     if path.is_dir():
         raise Place(str(path)).error("a term list is one file, and this is a folder.")
     source = single_file(path)
-    rows = [row for row in _read_rows(source) if filled(row[1])]
-    head = _find_header([cells for _, cells in rows[:HEAD_ROWS]])
-    if head is not None:
-        header, rows = rows[head][1], [row for row in rows[head + 1 :] if row[1] != rows[head][1]]
-        term, label = _column(header, _TERM) or 0, _column(header, _LABEL)
-    else:
-        if wide := next((place for place, cells in rows if filled(cells[2:])), None):
-            raise wide.error("it has over two columns. Add a header that names `term` and `label`.")
-        counts = [len({_cell(cells, column) for _, cells in rows}) for column in (0, 1)]
-        term, label = (1, 0) if counts[1] > 2 * counts[0] else (0, 1)  # labels repeat
-    terms = [(place, _cell(cells, term), _cell(cells, label)) for place, cells in rows]
-    if bare := next((place for place, text, _ in terms if not text), None):
-        raise bare.error("this row has no term. Fill it in, or delete the row.")
+    source.lang = lang
+    if source.suffix in (".json", ".jsonl"):
+        raise source.at().error("a term list is a table or has one term a line. Save it as CSV.")
+    # In any other file, commas and quotation marks are part of a term.
+    kind = source.suffix[1:] if source.suffix in (".csv", ".tsv", ".xlsx") else "unquoted-tsv"
+    is_empty = kind != "xlsx" and not source.text.strip()
+    tables = () if is_empty else read_tables(source, kind, lambda _: None, Report(), whole=True)
+    sheets = [(rows, _find_header(rows)) for rows in map(_check_rows, tables) if rows]
+    with_header = [(rows, head) for rows, head in sheets if head is not None]
+    terms = [term for rows, head in with_header or sheets for term in _terms(rows, head, kind)]
+    for place, text, _ in terms:
+        if not text:
+            raise place.error("this row has no term. Fill it in, or delete the row.")
+        if len(text) > _MOST_CHARACTERS:
+            raise place.error(
+                f"this term is longer than the limit of {_MOST_CHARACTERS:,} characters. Delete it."
+            )
     if not terms:
         raise source.at().error("it has no terms. Give one a line, or a column named `term`.")
     if (count := len({name for *_, name in terms})) > _MOST_LABELS:
@@ -46,44 +50,72 @@ def read_terms(path: Path) -> list[tuple[Place, str, str]]:
     return terms
 
 
-def _read_rows(source: Source) -> list[Row]:
-    if source.suffix == ".xlsx":
-        found = list(workbook.read_rows(source, _find_header, Report()))
-        cells = [(place, [str(cell) for cell in row.values()]) for place, row in found]
-        return [(source.at(), list(found[0][1])), *cells] if found else []
-    text = source.text.removeprefix("\ufeff")
-    if source.suffix not in (".csv", ".tsv"):  # commas and quotation marks are part of a term
-        return [
-            (source.at(number), line.lstrip("\ufeff").split("\t"))
-            for number, line in source.lines()
-        ]
-    lines = text.splitlines()[:HEAD_ROWS]
-    usual = "\t" if source.suffix == ".tsv" else "\t;|,"
-    delimiter = max(usual, key=lambda each: sum(each in line for line in lines))
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True)
+def _check_rows(table: Table) -> list[Row]:
     rows = []
-    try:
-        for row in reader:
-            if "\n" in "".join(row).strip():
-                raise csv.Error("a quotation mark joins it to the lines before")
-            rows.append((source.at(reader.line_num), row))
-    except csv.Error as error:
-        raise source.at(reader.line_num).error(f"it is not a valid row ({error}).") from None
+    for row in table.rows:
+        if isinstance(row, InputError):
+            raise row
+        if not table.sheet and (breaks := "".join(row.cells).strip().count("\n")):
+            last = row.number + breaks
+            raise row.place.error(f"it runs on to line {last}, as a quotation mark is not closed.")
+        rows.append(row._replace(cells=[cell.lstrip("\ufeff").strip() for cell in row.cells]))
     return rows
 
 
-def _find_header(rows: Sequence[Sequence[str]]) -> int | None:
-    """Further down, "name" is a term, unless a label's heading stands beside it."""
-    for index, row in enumerate(rows):
-        if _column(row, _TERM) is not None and (not index or _column(row, _LABEL) is not None):
-            return index
+def _terms(rows: list[Row], head: int | None, kind: str) -> list[tuple[Place, str, str]]:
+    header = [] if head is None else rows[head].cells
+    rows = [row for row in rows[0 if head is None else head + 1 :] if row.cells != header]
+    if wide := next((row for row in rows if filled(row.cells[len(header) or 2 :])), None):
+        raise wide.place.error(
+            "it has more cells than the header. Put a term with a comma in quotation marks."
+            if header
+            else f"it has over two columns. {_ADD_HEADER}."
+        )
+    labelled = [row for row in rows if _cell(row, 1)]
+    if kind == "csv" and not header and 0 < len(labelled) * 2 < len(rows):
+        raise labelled[0].place.error(
+            f"few lines have a comma, so it may be part of this term. {_ADD_HEADER}, or save the "
+            "list as .txt."
+        )
+    term, label = (_column(header, _TERM), _column(header, _LABEL)) if header else _order(rows)
+    return [(row.place, _cell(row, term), _cell(row, label)) for row in rows]
+
+
+def _find_header(rows: list[Row]) -> int | None:
+    """A line such as "name" or "Ana, NAME" is a term, so one heading alone is seldom enough."""
+    for index, (place, _, cells) in enumerate(rows[:HEAD_ROWS]):
+        if (term := _column(cells, _TERM)) is not None:
+            label = _column(cells, _LABEL)
+            other = int(not term) if label is None else label
+            below = {_cell(row, other) for row in rows[index + 1 :] if row.cells != cells} - {""}
+            if (cell := _cell(rows[index], other)) in below:
+                return None
+            if label is not None or filled(cells) > 2 or _column(cells, _ID) is not None:
+                return index
+            if cells[term].casefold() in _PLAIN_HEADINGS and not index:
+                return index
+            if cell and not term and not all(map(str.isupper, [cell, *below])):
+                raise place.error(f"this line may be a term or a header. {_ADD_HEADER}.")
+        if filled(cells) > 1:  # only titles stand above a header
+            return None
     return None
 
 
+def _order(rows: list[Row]) -> tuple[int, int]:
+    """The columns of the term and the label. Labels repeat, and are often in capitals."""
+    first, second = ({_cell(row, column) for row in rows} - {""} for column in (0, 1))
+    styles = [all(map(_LABEL_STYLE.fullmatch, cells)) for cells in (first, second)]
+    if len(second) <= 2 * len(first) or (styles == [False, True] and len(second) <= _MOST_LABELS):
+        return 0, 1
+    if len(first) > 1 or len(second) > _MOST_LABELS_A_TERM or styles == [True, False]:
+        return 1, 0
+    raise rows[0].place.error(f"either column may hold the terms. {_ADD_HEADER}.")
+
+
 def _column(header: Sequence[str], names: Sequence[str]) -> int | None:
-    plain = [cell.strip().casefold() for cell in header]
+    plain = [cell.casefold().replace("_", " ") for cell in header]
     return next((plain.index(name) for name in names if name in plain), None)
 
 
-def _cell(cells: Sequence[str], column: int | None) -> str:
-    return cells[column].strip() if column is not None and column < len(cells) else ""
+def _cell(row: Row, column: int | None) -> str:
+    return row.cells[column] if column is not None and column < len(row.cells) else ""

@@ -11,11 +11,12 @@ from tqdm import tqdm
 
 from ..data.document import Document, InputError
 from ..errors import NestedNERError
+from . import limits
 from .format import Format, Stream
 from .formats import TEXT_FORMATS
 from .options import TextOptions
 from .report import PLACES_SHOWN, Report
-from .source import NOT_TEXT, Source
+from .source import NOT_TEXT, Source, too_long
 from .walk import is_archive, members, single_file, walk
 
 _BY_SUFFIX = {suffix: each for each in TEXT_FORMATS.values() for suffix in each.suffixes}
@@ -35,7 +36,6 @@ class Texts:
 
     path: Path
     options: TextOptions = field(default_factory=TextOptions)
-    leave_out: Path | None = None  # keeps a job from reading its own output
 
     def __post_init__(self) -> None:
         if self.options.format not in (None, *TEXT_FORMATS):
@@ -51,7 +51,7 @@ class Texts:
                 "and end the name in .jsonl."
             )
         self._report = Report()
-        self._passed_over: Counter[str] = Counter()  # files by extension
+        self._skipped: Counter[str] = Counter()  # files by extension
         self._bytes_done = 0
         self._on_disk: Source | None = None  # the file or archive that is being read
 
@@ -89,21 +89,21 @@ class Texts:
         """A bar over `bytes_read`, shown on a terminal only."""
         bar = tqdm(desc=self._name, unit="B", unit_scale=True, leave=False, disable=None)
         if not bar.disable:
-            found = [self._file] if self._file else walk(self.path, leave_out=self.leave_out)
+            found = [self._file] if self._file else walk(self.path)
             bar.reset(sum(each.size for each in found if isinstance(each, Source)) or None)
         return bar
 
     def notes(self) -> list[str]:
-        """What was passed over or guessed in reading."""
+        """What was skipped or guessed in reading."""
         notes = [
             f"Note, {reason}: {'; '.join(map(str, places[:PLACES_SHOWN]))}"
             + f" and {len(places) - PLACES_SHOWN:,} more" * (len(places) > PLACES_SHOWN)
             for reason, places in self._report.notes.items()
         ]
-        if self._passed_over:
-            kinds = ", ".join(f"{n:,} {suffix}" for suffix, n in self._passed_over.most_common())
+        if self._skipped:
+            kinds = ", ".join(f"{n:,} {suffix}" for suffix, n in self._skipped.most_common())
             notes.append(
-                f"Passed over files in {self.path} ({kinds}). "
+                f"Skipped files in {self.path} ({kinds}). "
                 f"The extensions that are read: {' '.join(_BY_SUFFIX)}"
             )
         return notes
@@ -115,7 +115,7 @@ class Texts:
     def _read_folder(self) -> Stream:
         """Archives count if they are all there is. Beside texts, they are backups."""
         archives, has_texts = [], False
-        for found in walk(self.path, leave_out=self.leave_out):
+        for found in walk(self.path):
             if isinstance(found, InputError):
                 yield found
             elif is_archive(found):
@@ -125,7 +125,7 @@ class Texts:
                 yield from self._read_on_disk(found, self._read_known(found))
         for archive in archives:
             if has_texts:
-                self._passed_over[archive.suffix] += 1
+                self._skipped[archive.suffix] += 1
             else:
                 texts = self._read_archive(archive, str(archive.path))
                 yield from self._read_on_disk(archive, texts)
@@ -147,15 +147,15 @@ class Texts:
         if (chosen := self._format(source)) and not is_archive(source):
             yield from self._read(source, chosen)
         else:
-            self._passed_over[source.path.suffix or "no extension"] += 1
+            self._skipped[source.path.suffix or "no extension"] += 1
 
     def _format(self, source: Source) -> Format | None:
         return TEXT_FORMATS.get(self.options.format or "") or _BY_SUFFIX.get(source.suffix)
 
     def _read(self, source: Source, chosen: Format) -> Stream:
         assert chosen.stream
-        source.encoding = self.options.encoding
-        yield from map(_without_bad_bytes, chosen.stream(source, self.options, self._report))
+        source.encoding, source.lang = self.options.encoding, self.options.lang
+        yield from map(_check_document, chosen.stream(source, self.options, self._report))
         if source.encoding_note:
             self._report.notes[source.encoding_note].append(source.at())
 
@@ -169,9 +169,11 @@ def _costing_one_file(source: Source, texts: Iterable[Document | InputError]) ->
         yield source.at().error(getattr(error, "strerror", None) or str(error))
 
 
-def _without_bad_bytes(item: Document | InputError) -> Document | InputError:
+def _check_document(item: Document | InputError) -> Document | InputError:
     if isinstance(item, Document):
         for part, value in ("id", item.id), ("text", item.text):
+            if len(value) > limits.TEXT_CHARACTERS:
+                return too_long(item.place, f"its {part}")
             try:
                 value.encode("utf-8")
             except UnicodeEncodeError as error:

@@ -13,6 +13,8 @@ from .report import Report
 NO_LABEL = "ENTITY"  # for formats that mark mentions and give them no label
 _TAG = re.compile(r"([BIMELSU])[-_](\S.*)", re.IGNORECASE)
 _STACK = re.compile(r"[|+](?=[BIMELSU][-_]|O(?:$|[|+]))", re.IGNORECASE)
+_ATTRIBUTE = re.compile(r"\|(?:\w+=[^|]*|NoSpaceAfter)(?=\||$)")  # as in B-LOC|SpaceAfter=No
+_PAUSE = re.compile("[,;.，。；、]?")  # a token that seldom ends a mention, or none
 _OUTSIDE = ("O", "o", "0", "_", "-", "")
 _PREFIXES = set("BIMELSU")
 _MOSTLY_BARE = 0.6
@@ -90,10 +92,19 @@ def _detect(pairs: list[tuple[Sequence[str], Mention]], inclusive: bool) -> bool
         return fits[1] > fits[0]
     empty = [mention for _, mention in pairs if mention.start == mention.end]
     beyond = [mention for words, mention in pairs if mention.end == len(words)]
-    if inclusive and beyond and not empty:
-        odd, cause = beyond[0], "ends after the last token if its end is included"
+    # Those whose last token would be punctuation, or whose next one would, with the end included.
+    on_pause, before_pause = (
+        [m for words, m in pairs if _PAUSE.fullmatch("".join(words[m.end + n : m.end + n + 1]))]
+        for n in (0, 1)
+    )
+    # Where tokens are characters, few mentions have just one, so none need look empty.
+    is_characters = all(len(word) == 1 for words, m in pairs for word in words[m.start : m.end])
+    if inclusive and not empty and (beyond or len(on_pause) * 10 > len(pairs)):
+        odd, cause = (beyond or on_pause)[0], "runs on too far if its end is included"
     elif not inclusive and len(empty) * 10 > len(pairs) and not beyond:
         odd, cause = empty[0], "is empty unless its end is included"
+    elif not inclusive and is_characters and not on_pause and len(before_pause) * 10 > len(pairs):
+        odd, cause = before_pause[0], "stops one character before its clause does"
     else:
         return inclusive
     raise odd.place.error(
@@ -106,7 +117,7 @@ def _detect(pairs: list[tuple[Sequence[str], Mention]], inclusive: bool) -> bool
 def parse_cell(cell: str) -> tuple[Tag | None, ...] | None:
     """A cell's tags, of which "B-ORG|U-GPE" has two. None if it holds something else."""
     tags: list[Tag | None] = []
-    for piece in _STACK.split(cell):
+    for piece in _STACK.split(_ATTRIBUTE.sub("", f"|{cell}")[1:] or cell):
         match = _TAG.fullmatch(piece)
         if not match and piece not in _OUTSIDE:
             return None

@@ -40,11 +40,8 @@ def single_file(path: Path) -> Source:
     return _on_disk(path, path.name)
 
 
-def walk(
-    folder: Path, *, leave_out: Path | None = None, once: bool = False
-) -> Iterator[Source | InputError]:
+def walk(folder: Path, *, once: bool = False) -> Iterator[Source | InputError]:
     """Its files in order of name. With `once`, a folder that is also linked to counts once."""
-    left_out = leave_out and leave_out.resolve()
 
     def visit(inside: Path, seen: set[Path]) -> Iterator[Source | InputError]:
         real = (folder / inside).resolve()
@@ -57,7 +54,7 @@ def walk(
             yield Place(str(folder / inside)).error(error.strerror or str(error))
             return
         for name in names:
-            if _HIDDEN.fullmatch(name) or real / name == left_out:
+            if _HIDDEN.fullmatch(name):
                 continue
             if os.path.isdir(real / name):
                 yield from visit(inside / name, seen if once else set(seen))

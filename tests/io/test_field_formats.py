@@ -52,6 +52,36 @@ def test_the_names_of_integer_tags(write, read, name, content):
     assert read(path.parent).report.is_lossless
 
 
+@pytest.mark.parametrize("name", ["README.md", "dataset_infos.json"])
+def test_each_config_has_its_own_tag_names(write, read, name):
+    names = {"en": ["O", "B-PER", "I-PER"], "en-US": NAMES}
+    infos = {
+        config: {"features": {"ner_tags": {"feature": {"names": each}}}}
+        for config, each in names.items()
+    }
+    card = {"dataset_info": [{"config_name": config} | info for config, info in infos.items()]}
+    card["configs"] = [{"config_name": "en-US", "data_files": [{"path": "us/*"}]}]
+    content = json.dumps(infos) if name.endswith("json") else f"---\n{json.dumps(card)}\n---\n"
+    for folder, file in enumerate(["en-US/a", "a_en-US", "en/a", "us/a"]):
+        path = write(f"{folder}/{file}.jsonl", [{"tokens": WORDS, "ner_tags": NUMBERS}])
+        path = write(f"{folder}/{name}", content).parent
+        if file == "us/a" and name != "README.md":
+            with pytest.raises(NestedNERError, match=r"configs \(en, en-US\).*--tag-names"):
+                read(path)
+        else:
+            assert read(path).mentions == [("New York", "PER" if file == "en/a" else "LOC")]
+
+
+def test_labels_that_are_numbers(write, read):
+    path = write("a.jsonl", [{"text": "In New York", "spans": [[3, 11, 1]]}])
+    assert read(path).mentions == [("New York", "1")]
+    write("labels.txt", "PER\nLOC\n")
+    assert read(path).mentions == YORK
+    write("labels.txt", "LOC\n")
+    with pytest.raises(NestedNERError, match="the label 1 has no name"):
+        read(path)
+
+
 def test_tokens_with_tags_in_other_shapes(write, read):
     for record in (
         {"words": WORDS, "labels": NAMES},
@@ -82,6 +112,12 @@ def test_parquet(read, tmp_path):
     entities = {"start": [3], "end": [11], "label": ["LOC"]}
     parquet.write_table(arrow.table({"text": ["In New York"], "entities": [entities]}), path)
     assert read(path).mentions == YORK
+    span = {"role": {"names": ["a", "b"]}, "label": {"names": ["PER", "LOC"]}}
+    columns = {"text": ["In New York"], "entities": [[{"start": 3, "end": 11, "label": 1}]]}
+    for feature in [span], {"feature": span}:
+        metadata = {"huggingface": json.dumps({"info": {"features": {"entities": feature}}})}
+        parquet.write_table(arrow.table(columns, metadata=metadata), path)
+        assert read(path).mentions == YORK
 
 
 @pytest.mark.parametrize("count", [len, lambda text: len(text.encode())])
@@ -152,6 +188,41 @@ def test_uima_layers_features_and_fragments(write, read):
     assert read(path, discontinuous="cover").mentions == [("Ana\fis by\nBo", "PER")]
 
 
+@pytest.mark.parametrize(
+    ("features", "others", "labels"),
+    [
+        ('label="2"', "", ["2"]),
+        ('code="31"', "", ["31"]),
+        ('head="3" rank="1" what="PER"', "", ["PER"]),
+        (
+            'value="4"',
+            '<cas:StringArray xmi:id="4"><elements>A</elements></cas:StringArray>',
+            ["A"],
+        ),
+        ('concept="4"', '<c:Concept xmi:id="4" code="C9" label="PER"/>', ["PER"]),
+        (
+            'value="4"',
+            '<cas:FSArray xmi:id="4" elements="5 6"/><c:Tag xmi:id="5" name="A"/>'
+            '<c:Tag xmi:id="6" name="B"/>',
+            ["A", "B"],
+        ),
+        (
+            'value="4"',
+            '<cas:NonEmptyStringList xmi:id="4" head="A" tail="5"/>'
+            '<cas:EmptyStringList xmi:id="5"/>',
+            ["A"],
+        ),
+    ],
+)
+def test_uima_labels_that_are_numbers_or_references(write, read, features, others, labels):
+    xmi = (
+        f'{XMI.partition("<s:Token")[0]}<cas:Sofa xmi:id="1" sofaString="Ana ran"/>{others}'
+        f'<c:Span xmi:id="2" sofa="1" begin="0" end="3" {features}/>'
+        '<s:Token xmi:id="3" sofa="1" begin="0" end="3"/></xmi:XMI>'
+    )
+    assert read(write("a.xmi", xmi)).mentions == [("Ana", label) for label in labels]
+
+
 def test_uimas_older_json(write, read):
     view = {
         "Token": [{"sofa": 1, "end": 3}],
@@ -178,6 +249,17 @@ def test_conllu_multiword_tokens_and_spaces(write, read):
     assert result.mentions == [("Rhein", "LOC"), ("Ana", "PER")]
     numbered = conllu("1 Ana NE=P_1-pf_2", "2 Quill NE=P_1", "3 ran _")
     assert read(write("a.conllu", numbered)).mentions == [("Ana Quill", "P"), ("Ana", "pf")]
+
+
+@pytest.mark.parametrize(
+    "misc",
+    ["B-PER|SpaceAfter=No", "SpaceAfter=No|B-PER", "PER|SpaceAfter=No", "NE=B-PER|SpaceAfter=No"],
+)
+def test_conllu_tags_with_or_without_a_key(write, read, misc):
+    result = read(
+        write("a.conllu", conllu(f"1 Ana {misc}", "2 , O", "3 go O|SpaceAfter=No", "4 ! _"))
+    )
+    assert (result.records[0].text, result.mentions) == ("Ana, go!", [("Ana", "PER")])
 
 
 @pytest.mark.parametrize(

@@ -45,17 +45,80 @@ def test_inclusive_ends_with_another_unit_or_by_flag(write, read):
     assert list(read(path).report.units) == ["utf-16,end-inclusive"]
     assert read(path).mentions == MENTIONS
     path = write("b.jsonl", [{"text": "Two cells", "label": [[4, 8, "X"]]}])
-    assert read(path).mentions == [("cell", "X")] and "inside a word" in warnings(read(path))
+    with pytest.raises(NestedNERError, match=r"line 1: .*'cell' if .*'cells' if .*end-inclusive"):
+        read(path)
     assert read(path, offsets="end-inclusive").mentions == [("cells", "X")]
+    assert "inside a word" in warnings(read(path, offsets="end-exclusive"))
 
 
-def test_ends_in_a_script_without_spaces_are_doubted_and_not_changed(write, read):
-    path = write("a.jsonl", [{"text": "他去了白鹭港。", "label": [[3, 5, "LOC"]]}] * 3)
-    assert read(path).mentions[0] == ("白鹭", "LOC") and "end-inclusive" in warnings(read(path))
-    assert read(path, offsets="end-inclusive").mentions[0] == ("白鹭港", "LOC")
-    assert not warnings(
-        read(write("b.jsonl", [{"text": "他去了白鹭港口", "label": [[3, 5, "L"]]}]))
-    )
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ["他去了[白鹭港]。", "[白鹭港]的灯塔", "[青石镇]很远"],  # a mention ends its clause
+        ["[白鹭港]的灯塔", "[白鹭港]很远"],  # different characters follow one mention
+        ["[서울]에 갔다", "[서울]은 크다", "[부산]에 갔다"],
+        ["ไป[เชียงใหม่] แล้ว", "[ภูเก็ต]สวย"] * 4,
+    ],
+)
+def test_ends_in_a_script_without_spaces(write, read, texts):
+    def file(short, **others):
+        spans = [[[text.index("["), text.index("]") - 1 - short, "L"]] for text in texts]
+        plain = [text.replace("[", "").replace("]", "") for text in texts]
+        rows = zip(plain, spans, strict=True)
+        return write("a.jsonl", [{"text": text, "label": each} | others for text, each in rows])
+
+    right = [(text[text.index("[") + 1 : text.index("]")], "L") for text in texts]
+    assert read(file(0)).mentions == right
+    with pytest.raises(NestedNERError, match=r"ambiguous.*--offsets"):
+        read(file(1))
+    assert read(file(1), offsets="code-points,end-inclusive").mentions == right
+    doccano = read(file(1, Comments=[]), offsets="code-points")
+    assert doccano.mentions == [(text[:-1], "L") for text, _ in right]
+
+
+def test_token_ends_that_punctuation_contradicts(write, read):
+    for record, ends, found in [
+        ({"tokens": list("去白鹭港。"), "entities": [[1, 3, "L"]]}, "end-inclusive", "白鹭港"),
+        (
+            {"tokens": ["To", "Port", "Amber", "."], "ner": [[1, 3, "L"]]},
+            "end-exclusive",
+            "PortAmber",
+        ),
+    ]:
+        with pytest.raises(NestedNERError, match=r"ambiguous.*--offsets"):
+            read(path := write("a.jsonl", [record]))
+        assert read(path, offsets=ends).mentions[0][0].replace(" ", "") == found
+
+
+def test_of_argillas_records_only_responses_are_gold(write, read):
+    def spans(*chosen):
+        return {"value": [{"start": s, "end": e, "label": x} for s, e, x in chosen]}
+
+    record = {"fields": {"body": TEXT}, "suggestions": {"ner": spans((0, 3, "ORG"))}}
+    new = {"responses": {"ner": [spans(*SPANS) | {"user_id": "u"}]}, "status": "completed"}
+    old = {"responses": [{"values": {"ner": spans(*SPANS)}, "user_id": "u", "status": "submitted"}]}
+    unanswered = {"fields": {"body": "The end."}, "responses": {}, "status": "pending"}
+    draft = {"fields": {"body": f"{TEXT} "}} | new | {"status": "pending"}
+    for answered in new, old:
+        result = read(write("a.jsonl", [record | answered, record | unanswered, draft]))
+        assert (len(result.records), result.mentions) == (1, MENTIONS)
+
+
+@pytest.mark.parametrize(
+    "xml",
+    [
+        '<document><annotation><span start="4" end="8">Bank</span></annotation></document>',
+        '<a><annotation><span start="4" end="8"/><spannedText>Bank</spannedText></annotation></a>',
+        f'<a><TEXT>{TEXT}</TEXT><TAGS><span spans="4~8" text="Bank"/></TAGS></a>',
+        "<data><entity><span>4,8</span><type>ORG</type></entity></data>",
+    ],
+)
+def test_standoff_xml_is_not_taken_for_inline(write, read, xml):
+    for options in {}, {"elements": "span"}:
+        with pytest.raises(NestedNERError, match=r"a\.xml.*standoff XML"):
+            read(write("a.xml", xml), **options)
+    inline = write("b.xml", '<doc>The <span start="4" end="8" type="ORG">Bank</span></doc>')
+    assert read(inline, elements="span").mentions == [("Bank", "ORG")]
 
 
 def test_flags_name_the_fields_and_refusals_list_the_keys(write, read):
@@ -146,6 +209,7 @@ def test_a_file_that_yields_no_mentions(write, read):
             [("Oslo Bank", "ORG"), ("Bank", "X")],
         ),
         ("word\ttag\tspace_after\nAna\tB-PER\tFalse\n!\tO\tTrue\nHi\tO\tTrue\n", "Ana! Hi", [ANA]),
+        ("Ana\tB-PER|SpaceAfter=No\n!\tO\n", "Ana!", [ANA]),
         ("Ana\tB-PER\tNoSpaceAfter\n!\tO\t_\n", "Ana!", [ANA]),
     ],
 )

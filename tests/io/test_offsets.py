@@ -56,6 +56,13 @@ def test_line_ends_that_were_crlf_when_annotated(write, read):
     assert read(write("a.ann", "T1\tGPE 10 14\tOslo\n")).mentions == [("Oslo", "GPE")]
 
 
+def test_one_file_that_counts_line_ends_both_ways(write, read):
+    write("a.txt", "One\r\nIn Oslo\r\nor Rome\r\nor Riga")
+    lines = "T1\tGPE 8 12\tOslo\nT2\tGPE 15 19\tRome\nT3\tGPE 23 27\tRiga\nT4\tX 14 16\tor\n"
+    found = read(write("a.ann", lines)).mentions
+    assert [text for text, _ in found] == ["Oslo", "or", "Rome", "Riga"]
+
+
 def test_each_file_has_its_own_unit(write, read, tmp_path):
     write("a.jsonl", [{"text": "🎉 in Oslo now", "label": [[5, 9, "GPE"]]}])
     write("b.jsonl", [{"text": "🎉 in Rome now", "label": [[6, 10, "GPE"]]}])
@@ -70,8 +77,8 @@ def test_an_ambiguous_unit_stops_until_it_is_given(write, read, text, span, poin
     path = write("a.jsonl", [{"text": "-", "label": []}, {"text": text, "label": [[*span, "X"]]}])
     with pytest.raises(NestedNERError, match=r"line 2: .*ambiguous.*emoji.*--offsets utf-16"):
         read(path)
-    assert read(path, offsets="code-points").mentions == [(points, "X")]
-    assert read(path, offsets="utf-16").mentions == [(units, "X")]
+    assert read(path, offsets="code-points,end-exclusive").mentions == [(points, "X")]
+    assert read(path, offsets="utf-16,end-exclusive").mentions == [(units, "X")]
 
 
 def test_prodigys_tokens_settle_the_unit(write, read):

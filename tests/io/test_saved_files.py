@@ -9,6 +9,8 @@ import pytest
 
 from spacy_nested_ner.errors import NestedNERError
 from spacy_nested_ner.io.formats import ANNOTATION_FORMATS
+from spacy_nested_ner.io.terms import read_terms
+from spacy_nested_ner.io.texts import read_texts
 from spacy_nested_ner.io.walk import single_file
 
 SAVINGS = {
@@ -107,6 +109,31 @@ def test_other_encodings_are_not_guessed(write, read):
     with pytest.raises(NestedNERError, match=r"ru\.iob, line 1: .*--encoding"):
         read(path)
     assert read(path, encoding="cp1251").mentions == [("Москве", "LOC")]
+
+
+@pytest.mark.parametrize(
+    ("lang", "encoding", "words"),
+    [
+        ("pl", "cp1250", "Paweł mieszka w Łodzi od września"),
+        ("ru", "cp1251", "Анна живёт в Москве"),
+        ("el", "cp1253", "Ελένη μένει στην Αθήνα"),
+        ("tr", "cp1254", "Ayşe şimdi Iğdır yolunda"),
+        ("he", "cp1255", "דנה גרה בעיר חיפה"),
+        ("ja", "cp932", "田中さんは 東京に 住んでいます"),
+        ("zh", "gbk", "王小明 住在 上海的一个小区"),
+        ("ko", "cp949", "민수는 서울에 산다"),
+        ("th", "cp874", "สมชาย อยู่ที่ เชียงใหม่"),
+    ],
+)
+def test_the_code_pages_of_the_users_language(write, read, lang, encoding, words):
+    name, *others = words.split()
+    columns = f"{name}\tB-PER\n" + "".join(f"{word}\tO\n" for word in others)
+    for saved in encoding, "utf-8":
+        assert read(write("a.iob", columns.encode(saved)), lang=lang).mentions == [(name, "PER")]
+        table = write("a.csv", f"id;text\n1;{words}\n".encode(saved))
+        for path in table, write("a.txt", words.encode(saved)):
+            assert [each.text for each in read_texts(path, lang=lang)] == [words]
+        assert read_terms(write("t.txt", words.encode(saved)), lang)[0][1] == words
 
 
 def test_the_same_documents_in_two_formats_are_read_once(write, read, tmp_path):

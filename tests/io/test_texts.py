@@ -197,3 +197,38 @@ def test_large_input_is_streamed_past_the_limits_for_annotations(write, monkeypa
         assert tracemalloc.get_traced_memory()[1] < len(lines) / 3
     finally:
         tracemalloc.stop()
+
+
+def test_a_text_line_row_or_cell_past_the_limit_is_refused_unread(write, monkeypatch):
+    monkeypatch.setattr(limits, "TEXT_CHARACTERS", 5000)
+    monkeypatch.setattr(limits, "TEXT_BYTES", 20_000)
+    long = b"a" * 20_000_000
+    sheet = zipfile.ZipFile(io.BytesIO(workbook([["text"], ["marker"]])))
+    parts = {name: sheet.read(name).replace(b"marker", long) for name in sheet.namelist()}
+    files = {
+        "a.txt": long,
+        "b.txt": long[:6000],
+        "a.lines.gz": gzip.compress(long, 1),
+        "a.zip": packed("zip", {"a.jsonl": b'{"text": "' + long}),
+        "a.csv": b"text\n" + long,
+        "b.csv": b'text\n"' + b"An open quote\n" * 1_000_000,
+        "a.xlsx": packed("zip", parts),
+    }
+    paths = [write(name, content) for name, content in files.items()]
+    tracemalloc.start()
+    try:
+        for path, size in [*((path, None) for path in paths), (paths[0], 1000)]:
+            with pytest.raises(NestedNERError, match=rf"{path.name}.* limit of 5,000 characters"):
+                found(path, passage_size=size)
+        assert tracemalloc.get_traced_memory()[1] < len(long) / 2
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_parquet_row_group_past_the_limit(tmp_path, monkeypatch):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    monkeypatch.setattr(limits, "ROW_GROUP_BYTES", 1000)
+    table = arrow.table({"text": ["a" * 200_000]})
+    parquet.write_table(table, path := tmp_path / "a.parquet")
+    with pytest.raises(NestedNERError, match=r"row group .* larger than the limit"):
+        found(path)

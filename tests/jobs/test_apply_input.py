@@ -118,9 +118,10 @@ def test_a_document_that_the_pipeline_fails_on_costs_only_itself(
     assert result.exit_code == 3
 
 
-def test_a_job_does_not_read_its_own_output(apply, tmp_path):
+def test_an_output_inside_the_input_is_refused(apply, tmp_path):
     (tmp_path / "a.txt").write_text("England")
-    assert apply(tmp_path)[0] == apply(tmp_path)[0]
+    with pytest.raises(NestedNERError, match="lies in the input folder"):
+        apply(tmp_path)
 
 
 def test_a_job_that_cannot_work_leaves_nothing(cli, model, news, tmp_path, monkeypatch):
@@ -147,8 +148,8 @@ def test_a_job_that_cannot_work_leaves_nothing(cli, model, news, tmp_path, monke
         ([model, news, out, "--ray"], r'pip install "\.\[ray\]"'),
         ([model, news, tmp_path / "out.parquet"], r"\.\[parquet\]"),
         ([model, news, tmp_path / "out.xlsx"], "Cannot tell how to write"),
-        ([model, news, news / "out.csv"], "Cannot write in"),
-        ([model, news, news], "is the input"),
+        ([model, news, news / "out.csv"], "Cannot write"),
+        ([model, news, news], "is an input"),
         ([tmp_path / "blank", news, out], r"wrote nothing to doc.spans\['sc'\]"),
         ([tmp_path / "empty", news, out], "Cannot load"),
     ]:

@@ -4,33 +4,28 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...errors import NestedNERError
+from .. import tables
 from ..format import Format
 from ..options import Options
 from ..source import Source
 from ..xml_tree import looks_like_xml
 from . import (
-    bioc,
     brat,
     columns,
     conllu,
-    delimited,
     docbin,
     doccano,
-    genia,
     inline_xml,
     json_file,
     label_studio,
     label_studio_csv,
     mention_table,
-    parquet,
     plain_text,
     prodigy,
-    pubannotation,
-    pubtator,
+    pubmed,
     three_lines,
     uima,
     webanno,
-    workbook,
 )
 
 
@@ -44,29 +39,26 @@ def _unless(general: Format, *special: Format) -> Format:
     return replace(general, matches=matches)
 
 
-_JSON, _JSON_LINES = json_file.FORMATS
 _TABLE, _STUDIO, _XML = mention_table.FORMAT, label_studio_csv.FORMAT, inline_xml.FORMAT
 # Where a folder has one document's annotations in several formats, the earliest here is read.
 FORMATS = (
     brat.FORMAT,
     webanno.FORMAT,
-    genia.FORMAT,
-    pubtator.FORMAT,
-    _unless(_JSON, bioc.FORMAT, uima.FORMAT, pubannotation.FORMAT, _TABLE),
+    inline_xml.GENIA,
+    pubmed.PUBTATOR,
+    _unless(json_file.FORMAT, pubmed.BIOC, uima.FORMAT, pubmed.PUBANNOTATION, _TABLE),
     three_lines.FORMAT,
-    _unless(columns.FORMAT, webanno.FORMAT, pubtator.FORMAT, conllu.FORMAT, _TABLE, _STUDIO),
+    _unless(columns.FORMAT, webanno.FORMAT, pubmed.PUBTATOR, conllu.FORMAT, _TABLE, _STUDIO),
     docbin.FORMAT,
-    bioc.FORMAT,
+    pubmed.BIOC,
     uima.FORMAT,
-    pubannotation.FORMAT,
+    pubmed.PUBANNOTATION,
     conllu.FORMAT,
-    _unless(_XML, genia.FORMAT, bioc.FORMAT, uima.FORMAT, columns.FORMAT),
+    _unless(_XML, inline_xml.GENIA, pubmed.BIOC, uima.FORMAT, columns.FORMAT),
     _unless(_STUDIO, _TABLE),
     *plain_text.FORMATS,
-    _JSON_LINES,
-    *delimited.FORMATS,
-    workbook.FORMAT,
-    _unless(parquet.FORMAT, _TABLE),
+    *mention_table.OUTPUTS,
+    _unless(json_file.PARQUET, _TABLE),
     _TABLE,
     prodigy.FORMAT,
     doccano.FORMAT,
@@ -85,7 +77,7 @@ def detect(source: Source, options: Options) -> Format | None:
         (f for f in formats if not f.matches and source.suffix in f.suffixes), None
     ):
         return by_suffix
-    if source.suffix in mention_table.TABLES:
+    if source.suffix in tables.SUFFIXES:
         if mention_table.matches(source, options):
             return _TABLE
         if source.suffix in (".parquet", ".xlsx"):  # which are not text

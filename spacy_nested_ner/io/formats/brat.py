@@ -1,20 +1,19 @@
-"""brat standoff: https://brat.nlplab.org/standoff.html"""
+"""brat standoff, with its annotation.conf: https://brat.nlplab.org/standoff.html"""
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from ...data.document import Document, InputError, Mention, tidy_fragments
-from .. import brat_config
+from ...data.document import Document, InputError, Mention, guess_mark, tidy_fragments
 from ..format import NO_LABEL, Format, Setup, Writer, free_path
 from ..offsets import to_code_points
 from ..options import Options
 from ..report import Report
 from ..source import Source
-from ..tables import spell_fragments
 
 _OFFSETS = r"\d{1,12} +\d{1,12}(?: ?; ?\d{1,12} +\d{1,12})*"
 # The label may hold spaces and digits, so a tab after the offsets is what tells them apart.
@@ -24,6 +23,11 @@ _ENTITY_ID = re.compile(r"T(\d\S*(\s|$)|\S*\t|$)")
 _OTHER = re.compile(r"([REAMN#]\d\S*|[REAMN#]\S*(?=\t)|\*)\s")
 _REFERENCE = re.compile(r"(?<=[ :])[TRE]\d\S*")
 _LINE = re.compile(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]+")  # as str.splitlines has it
+_SECTIONS = ("entities", "relations", "events", "attributes")
+_HEADING = re.compile(r"\s*\[(.*)\]\s*")
+_NESTING = "<OVERLAP>\tArg1:<ENTITY>, Arg2:<ENTITY>, <OVL-TYPE>:<ANY>"
+# A comment of our own, which keeps a label that brat cannot take as the name of a type.
+_LABEL_NOTE = re.compile(r'^# The label of (\S+) is (".*")\s*$', re.MULTILINE)
 
 
 def read(source: Source, options: Options, report: Report) -> list[Document]:
@@ -55,7 +59,7 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     with suppress(InputError):  # the annotations stand without an annotation.conf that is not text
         config = source.config.text if source.config else ""
         report.brat_config = report.brat_config or config
-        labels = brat_config.read_labels(config)
+        labels = _read_labels(config)
         for mention in mentions:
             mention.label = labels.get(mention.label, mention.label)
     document.annotator = str(source.path.parent)
@@ -107,7 +111,12 @@ def _check_whole(source: Source, mentions: list[Mention], text: str) -> None:
 
 
 def encode(documents: Sequence[Document]) -> bytes:
-    files = [(each.id, each.text, list(_entities(each)), whole_links(each)) for each in documents]
+    files = []
+    for document in documents:
+        entities, links = list(_entities(document)), whole_links(document)
+        if document.is_predicted and entities:
+            links.append(f"#1\tAnnotatorNotes {entities[0][0]}\t{guess_mark(document)}")
+        files.append((document.id, document.text, entities, links))
     return json.dumps(files).encode("ascii")
 
 
@@ -123,7 +132,11 @@ def _entities(document: Document) -> Iterable[tuple[str, str, str]]:
         name = mention.id if mention.id in unused else next(fresh)
         unused.discard(name)
         if surface := " ".join(text[start:end] for start, end in pieces):
-            yield name, mention.label or NO_LABEL, f"{spell_fragments(pieces)}\t{surface}"
+            yield name, mention.label or NO_LABEL, f"{format_fragments(pieces)}\t{surface}"
+
+
+def format_fragments(fragments: Iterable[tuple[int, int]]) -> str:
+    return ";".join(f"{start} {end}" for start, end in fragments)
 
 
 def whole_links(document: Document) -> list[str]:
@@ -143,7 +156,7 @@ def _arguments(line: str) -> str:
 
 def join(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
     target.mkdir()
-    types, all_links = brat_config.name_types(setup.labels, setup.brat_config), []
+    types, all_links = _name_types(setup.labels, setup.brat_config), []
     files = (file for part in parts for file in json.loads(part))
     for number, (id, text, entities, links) in enumerate(files, 1):
         path = free_path(target, id, ".ann", number)
@@ -151,10 +164,90 @@ def join(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
         path.write_bytes("".join(f"{line}\n" for line in lines).encode("utf-8"))
         path.with_suffix(".txt").write_bytes(text.encode("utf-8"))
         all_links += links
-    config = brat_config.write_config(types, setup.brat_config, all_links)
-    (target / brat_config.FILE_NAME).write_bytes(config.encode("utf-8"))
+    config = _write_config(types, setup.brat_config, all_links)
+    (target / "annotation.conf").write_bytes(config.encode("utf-8"))
     if renamed := {label: name for label, name in types.items() if name != label}:
-        (target / "visual.conf").write_bytes(brat_config.write_visual_config(renamed).encode())
+        (target / "visual.conf").write_bytes(_write_visual_config(renamed).encode())
+
+
+def _read_labels(config: str) -> dict[str, str]:
+    """The label of each type that stands for another."""
+    labels = {}
+    for name, label in _LABEL_NOTE.findall(config):
+        with suppress(ValueError):
+            labels[name] = json.loads(label)
+    return labels
+
+
+def _name_types(labels: Sequence[str], config: str) -> dict[str, str]:
+    """A type for each label. brat takes only ASCII letters, digits, _ and - in one."""
+    sections = _parse_config(config)
+    declared = _declared([*sections["entities"], *sections["events"]])
+    types = {label: name for name, label in _read_labels(config).items()}
+    types |= {each: each for each in labels if each in declared or _plain(each) == each}
+    for label in (label for label in labels if label not in types):
+        names = (_plain(label) + f"_{number}" * (number > 1) for number in range(1, len(types) + 3))
+        types[label] = next(name for name in names if name not in types.values())
+    return types
+
+
+def _write_config(types: Mapping[str, str], config: str, links: Iterable[str]) -> str:
+    """The user's config, with what it lacks for these types and these lines of .ann files."""
+    sections, noted = _parse_config(config), _read_labels(config)
+    declared = _declared([*sections["entities"], *sections["events"]])
+    for label, name in sorted(types.items()):
+        if name != label and name not in noted:
+            sections["entities"].append(f"# The label of {name} is {json.dumps(label)}")
+        sections["entities"] += [name] * (name not in declared)
+    if "".join(_NESTING.split()) not in ("".join(line.split()) for line in sections["relations"]):
+        sections["relations"].append(_NESTING)
+    values: dict[str, set[str]] = {}
+    known = _declared([*sections["relations"], *sections["attributes"]])
+    for kind, (name, *arguments) in ((line[0], line.split()[1:]) for line in sorted(links)):
+        if kind in "R*" and name not in known:
+            known.add(name)
+            roles = (
+                [each.partition(":")[0] for each in arguments[:2]]
+                if kind == "R"
+                else ["Arg1", "Arg2"]
+            )
+            equivalence = ["<REL-TYPE>:symmetric-transitive"] * (kind == "*")
+            rule = ", ".join([*(f"{role}:<ENTITY>" for role in roles), *equivalence])
+            sections["relations"].append(f"{name}\t{rule}")
+        elif kind in "AM" and name not in known:
+            values.setdefault(name, set()).update(arguments[1:2])
+    for name, own in values.items():
+        choices = f", Value:{'|'.join(sorted(own))}" * bool(own)
+        sections["attributes"].append(f"{name}\tArg:<ENTITY>{choices}")
+    blocks = ([f"[{name}]"] * bool(name) + lines for name, lines in sections.items())
+    return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+
+
+def _write_visual_config(types: Mapping[str, str]) -> str:
+    lines = (
+        f"{name} | {' '.join(label.replace('|', '/').split())}\n" for label, name in types.items()
+    )
+    return f"[labels]\n{''.join(lines)}\n[drawing]\n"
+
+
+def _parse_config(config: str) -> dict[str, list[str]]:
+    sections: dict[str, list[str]] = {name: [] for name in ("", *_SECTIONS)}
+    lines = sections[""]
+    for line in filter(str.strip, config.splitlines()):
+        if heading := _HEADING.fullmatch(line):
+            lines = sections.setdefault("entities" if heading[1] == "spans" else heading[1], [])
+        else:
+            lines.append(line)
+    return sections
+
+
+def _declared(lines: Iterable[str]) -> set[str]:
+    return {line.split()[0].removeprefix("!") for line in lines}
+
+
+def _plain(label: str) -> str:
+    letters = unicodedata.normalize("NFKD", label).encode("ascii", "ignore").decode()
+    return re.sub(r"[^\w-]", "_", letters) if letters.strip() else "Label"
 
 
 FORMAT = Format("brat", "brat", (".ann",), read=read, writer=Writer(encode, join, is_folder=True))

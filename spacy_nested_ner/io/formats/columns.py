@@ -19,7 +19,7 @@ _NEW_DOCUMENT = re.compile(
     r"|#+ ?(?:\w+:)?(?:newdoc(?: id)?|doc_id|document_id|MEDLINE)\b ?[=:]? ?(?P<id>.*)",
     re.IGNORECASE,
 )
-_ABOVE = "lines above the first token were left out"
+_ABOVE = "lines above the first token were skipped"
 _ENOUGH_SPANS = 5  # to tell two label sets from some spans that have two labels
 _ALTERNATIVE = re.compile(r"FINE|METO", re.IGNORECASE)  # as HIPE heads its other label sets
 _NO_TAGS = re.compile(r"NEL\b.*|MISC", re.IGNORECASE)
@@ -49,7 +49,7 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
         groups = [list(group) for _, group in groupby(sentences, lambda s: s.document)]
     else:
         groups = [[sentence] for sentence in sentences]
-    documents = []
+    documents, has_marks = [], "SpaceAfter" in source.text
     by_column: dict[int, list[tuple[int, Mention]]] = defaultdict(list)
     for number, group in enumerate(groups, 1):
         rows: list[list[str]] = []
@@ -70,7 +70,7 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
                 [row[layout.token] for row in rows],
                 mentions,
                 group[0].places[0],
-                spaces=_spaces(rows, layout),
+                spaces=_spaces(rows, layout, has_marks),
                 tags=None if layout.pos is None else [row[layout.pos] for row in rows],
                 sentence_starts=starts,
             )
@@ -83,12 +83,12 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     return documents
 
 
-def _spaces(rows: list[list[str]], layout: Layout) -> list[bool] | None:
+def _spaces(rows: list[list[str]], layout: Layout, has_marks: bool) -> list[bool] | None:
     """Whether a space follows each token, if a column says so."""
     column = next((i for i, name in enumerate(layout.header) if _SPACE_HEADING.fullmatch(name)), 0)
     if column:
         spaces = [column < len(row) and has_space(row[column]) for row in rows]
-    elif layout.widest > len(layout.tags) + 1:
+    elif has_marks:
         spaces = [not any(map(_NO_SPACE.search, row[layout.token + 1 :])) for row in rows]
     else:
         return None

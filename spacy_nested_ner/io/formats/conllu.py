@@ -1,4 +1,4 @@
-"""CoNLL-U with mentions in MISC: tags such as name=B-LOC, or CorefUD's Entity= brackets."""
+"""CoNLL-U with mentions in MISC: tags, as in B-LOC or name=B-LOC, or CorefUD's brackets."""
 
 import re
 from collections import defaultdict
@@ -21,6 +21,7 @@ _MARKED = re.compile(
     rf"global\.Entity|[\s|](?:{'|'.join(_USUAL_KEYS)})=(?!Yes\b)|[\s|]\w{{1,30}}=[BSU][-_][A-Z]",
     re.IGNORECASE,
 )
+_BARE = "MISC"  # the key that stands for an item with none
 _BRACKET = re.compile(r"\(([^()]+)(\))?|([^()]+)\)")
 _PART = re.compile(r"(.*)\[(\d{1,4})/(\d{1,4})\]")  # of a discontinuous mention
 _NUMBERED = re.compile(r"([^-]+)_(\d+)")  # NameTag's nested mentions: NE=P_1-pf_2
@@ -45,11 +46,16 @@ class Sentence:
 
 def matches(source: Source) -> bool:
     lines = (line for _, line in source.lines() if line.strip() and not line.startswith("#"))
-    rows = list(map(_cells, islice(lines, 3)))
-    is_shaped = any(
-        len(row) == 10 and _ID.fullmatch(row[0]) and row[6][-1:] in "_0123456789" for row in rows
-    )
-    return is_shaped and bool(_MARKED.search(source.text))
+    rows = [
+        row
+        for row in map(_cells, islice(lines, 200))
+        if len(row) == 10 and _ID.fullmatch(row[0]) and row[6][-1:] in "_0123456789"
+    ]
+    if not rows or _MARKED.search(source.text):
+        return bool(rows)
+    # With tags in the column before MISC too, it is a file of tag columns.
+    before = [row[8] for row in rows if row[8] != "_" and parse_cell(row[8])]
+    return not before and _is_layer(_BARE, [_misc(row).get(_BARE, "_") for row in rows])
 
 
 def read(source: Source, options: Options, report: Report) -> list[Document]:
@@ -120,8 +126,11 @@ def _misc(cells: list[str]) -> dict[str, str]:
         if "=" in piece:
             key, _, value = piece.partition("=")
             misc[key] = value
-        elif key and parse_cell(piece):  # stacked tags: NE=I-ORG|B-LOC
-            misc[key] += f"|{piece}"
+        elif piece not in ("", "_"):
+            # Stacked tags, as in NE=I-ORG|B-LOC, go on from a tag.
+            is_stacked = misc.get(key, "0") != "0" and parse_cell(misc[key]) and parse_cell(piece)
+            key = key if is_stacked else _BARE
+            misc[key] = f"{misc[key]}|{piece}" if key in misc else piece
     return misc
 
 
@@ -164,6 +173,8 @@ def _check_whole(sentences: list[Sentence]) -> None:
 def _is_layer(key: str, values: list[str]) -> bool:
     if key.lower() in _USUAL_KEYS:
         return set(values) != {"Yes"}
+    if key == _BARE and "O" in values:
+        return True
     is_tags = all(parse_cell(value) is not None for value in values)
     return is_tags and any(re.match("[BSU][-_]", value) for value in values)
 

@@ -3,11 +3,10 @@
 spaCy is imported only when such a file is met.
 """
 
-import tempfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import cache, partial
+from contextlib import contextmanager
+from functools import cache
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any
@@ -20,6 +19,7 @@ from ...data.document import (
     PARTIAL_ANNOTATION_KEYS,
     SPANS_KEY,
     Document,
+    InputError,
     Place,
 )
 from .. import limits
@@ -30,12 +30,14 @@ from ..source import Source
 
 # A file's 13 attributes a token, 8 bytes each, are one byte string, of which srsly reads 2 GiB.
 MAX_WORDS = (2**31 - 1) // (8 * 13)
-# From the specification of msgpack. The first three are followed by a 32-bit size.
-_BYTES, _ARRAY, _MAP, _EMPTY_MAP = b"\xc6", b"\xdd", b"\xdf", b"\x80"
 
 
 def read(source: Source, options: Options, report: Report) -> list[Document]:
-    return read_docs(_load(source), source, options, report)
+    from spacy.vocab import Vocab
+
+    with _explaining_damage(source.at()), quick_msgpack():
+        docs = list(_load(source).get_docs(Vocab()))
+    return read_docs(docs, source, options, report)
 
 
 def read_docs(docs: list[Any], source: Source, options: Options, report: Report) -> list[Document]:
@@ -71,17 +73,18 @@ def read_docs(docs: list[Any], source: Source, options: Options, report: Report)
     return documents
 
 
-def _load(source: Source) -> list[Any]:
-    from spacy.vocab import Vocab
-
+def _load(source: Source) -> Any:
+    unpacker, size = zlib.decompressobj(), 0
     data = source.data
-    with _explaining_damage(source.at()), quick_msgpack():
-        if not _unpacks_past_limit(data):
-            return list(parse_docbin(data, source.at()).get_docs(Vocab()))
-    raise source.at().error(
-        f"unpacks to more than the limit of {limits.ARCHIVE_BYTES >> 30} GB. "
-        "Split it into several files in one folder."
-    )
+    with _explaining_damage(source.at()):
+        for start in range(0, len(data), 2**16):
+            size += len(unpacker.decompress(data[start : start + 2**16]))
+            if size > limits.ARCHIVE_BYTES:
+                raise source.at().error(
+                    f"unpacks to more than the limit of {limits.ARCHIVE_BYTES >> 30} GB. "
+                    "Split it into several files in one folder."
+                )
+    return parse_docbin(data, source.at())
 
 
 def parse_docbin(data: bytes, place: Place = NOWHERE) -> Any:
@@ -95,22 +98,15 @@ def parse_docbin(data: bytes, place: Place = NOWHERE) -> Any:
 def _explaining_damage(place: Place) -> Iterator[None]:
     try:
         yield
-    except MemoryError:
+    except InputError:
         raise
+    except MemoryError:
+        raise place.error("it does not fit in memory. Split it into several files.") from None
     except Exception:  # spaCy lets the errors of zlib, msgpack and numpy through
         raise place.error(
             "not a whole .spacy file: it is empty, cut off or damaged. "
             "Write it again with DocBin.to_disk or `nested-ner convert`."
         ) from None
-
-
-def _unpacks_past_limit(data: bytes) -> bool:
-    stream, size = zlib.decompressobj(), 0
-    for start in range(0, len(data), 2**16):
-        size += len(stream.decompress(data[start : start + 2**16]))
-        if size > limits.ARCHIVE_BYTES:
-            return True
-    return False
 
 
 def stream(source: Source, options: TextOptions, report: Report) -> Stream:
@@ -120,8 +116,7 @@ def stream(source: Source, options: TextOptions, report: Report) -> Stream:
 
     from ...data.docs import join_words
 
-    with source.open() as file:
-        docbin = parse_docbin(file.read(), source.at())
+    docbin = _load(source)
     spell: Any = cache(StringStore(docbin.strings).__getitem__)
     word_column = docbin.attrs.index(ORTH)
     tag_columns = [docbin.attrs.index(attr) for attr in (TAG, POS) if attr in docbin.attrs]
@@ -140,16 +135,15 @@ def stream(source: Source, options: TextOptions, report: Report) -> Stream:
         )
 
 
-def _stored_ids(docbin: Any) -> Iterator[Any]:
+def _stored_ids(docbin: Any) -> list[Any]:
     from srsly import msgpack_loads
 
-    packed = [data or _EMPTY_MAP for data in docbin.user_data] or [_EMPTY_MAP] * len(docbin)
-    # Many at a time, because setting up to unpack takes longer than all else for a sentence.
-    for start in range(0, len(packed), 1000):
-        some = packed[start : start + 1000]
-        with quick_msgpack():
-            user_data = msgpack_loads(_header(_ARRAY, len(some)) + b"".join(some), use_list=False)
-        yield from (data.get(ID_KEY) for data in user_data)
+    key = ID_KEY.encode()
+    with quick_msgpack():
+        return [
+            msgpack_loads(data, use_list=False).get(ID_KEY) if data and key in data else None
+            for data in docbin.user_data or [None] * len(docbin)
+        ]
 
 
 def encode(documents: Sequence[Document]) -> bytes:
@@ -165,50 +159,13 @@ def encode(documents: Sequence[Document]) -> bytes:
 
 
 def join(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
-    """Write what `DocBin.merge` and `to_disk` would, holding one part in memory at a time.
+    from spacy.tokens import DocBin
 
-    A DocBin is a compressed msgpack map. Apart from its version and attributes, each value is a
-    byte string or a list that grows with the Docs, so each is gathered in a file of its own.
-    """
-    from srsly import msgpack_dumps, msgpack_loads
-
-    fields = msgpack_loads(zlib.decompress(encode([])))
-    with ExitStack() as stack:
-        stack.enter_context(quick_msgpack())
-        spools = {
-            name: stack.enter_context(tempfile.TemporaryFile(dir=target.parent))
-            for name in fields
-            if name not in ("version", "attrs")
-        }
-        sizes = dict.fromkeys(spools, 0)
-        for part in map(msgpack_loads, map(zlib.decompress, parts)):
-            for name, spool in spools.items():
-                value = part[name]
-                sizes[name] += len(value)
-                if not isinstance(value, bytes):  # a list's items, without its header
-                    header_size = 1 if len(value) < 16 else 3 if len(value) < 2**16 else 5
-                    value = msgpack_dumps(value)[header_size:]
-                spool.write(value)
-
-        def pieces() -> Iterator[bytes]:
-            yield _header(_MAP, len(fields))
-            for name, empty in fields.items():
-                yield msgpack_dumps(name)
-                if name not in spools:
-                    yield msgpack_dumps(empty)
-                    continue
-                yield _header(_BYTES if isinstance(empty, bytes) else _ARRAY, sizes[name])
-                spools[name].seek(0)
-                yield from iter(partial(spools[name].read, 1 << 20), b"")
-
-        compressor = zlib.compressobj()
-        with target.open("wb") as file:
-            file.writelines(map(compressor.compress, pieces()))
-            file.write(compressor.flush())
-
-
-def _header(marker: bytes, size: int) -> bytes:
-    return marker + size.to_bytes(4, "big")
+    whole = DocBin(store_user_data=True)
+    with quick_msgpack():
+        for part in parts:
+            whole.merge(parse_docbin(part))
+        whole.to_disk(target)
 
 
 _WRITER = Writer(encode, join, max_words=MAX_WORDS)

@@ -1,4 +1,4 @@
-"""XML whose mentions are elements in the text: ENAMEX, TEI, or any that --elements names."""
+"""XML whose mentions are elements in the text: ENAMEX, TEI, GENIA, or what --elements names."""
 
 import re
 from collections import Counter
@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ...data.document import Document, Mention
 from ..format import Format
+from ..offsets import join_documents
 from ..options import Options, split_list
 from ..report import Report
 from ..source import Source
@@ -34,7 +35,17 @@ _EDITS = _CORRECTED | _names("choice sic orig abbr add supplied unclear")
 _BLOCKS = _names("p s sentence div head title l lg item ab cell row opener closer dateline salute")
 _BREAKS = _names("lb pb cb br")
 _WORDS = _names("w pc c tok token word")
+# As Knowtator, eHOST, i2b2, MAE, GATE, DDI and Anafora write them.
+_OFFSET_KEYS = _names("start begin startNode startOffset start_offset charOffset offset span spans")
+_OFFSETS = re.compile(rf"[\s<](?:{'|'.join(_OFFSET_KEYS)})(?:\s*=\s*[\"']|>\s*)\d", re.IGNORECASE)
+_STANDOFF = (
+    "It is standoff XML, whose mentions are offsets into a text, and that is not read. Export it "
+    "as brat, BioC or UIMA CAS"
+)
 _START_TAG = re.compile(r"<(?:[\w.-]{1,40}:)?([^\W\d][\w.-]{0,60})[\s>]")
+# The split of Finkel and Manning (2009) as Lu and Roth (2015) apply it, in sentences.
+STANDARD_SPLIT = {"train": 15_023, "dev": 1_669, "test": 1_854}
+_TYPE = re.compile(r"G#(DNA|RNA|protein|cell_line|cell_type)")
 
 
 def matches(source: Source) -> bool:
@@ -51,6 +62,11 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     asked = dict(each.lower().partition("@")[::2] for each in split_list(options.elements))
     usual = _TEI if is_tei else _MUC if "enamex" in present else _MUC | _PLAIN
     chosen = asked or dict.fromkeys(usual, "")
+    if not is_tei and _OFFSETS.search(source.text) and _is_standoff(source):
+        source.advice = _STANDOFF
+        if asked:
+            raise source.at(1).error(f"--elements takes inline XML. {_STANDOFF}.")
+        return []
     if present.isdisjoint(chosen):
         return []
     root = parse_xml(source, loosely=True)
@@ -74,6 +90,19 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
         names = ", ".join(sorted(unread)[:20])
         report.notes[f"not read as mentions: {names} (see --elements)"].append(source.at())
     return documents
+
+
+def _is_standoff(source: Source) -> bool:
+    """Inline mentions, words and sentences may give their offsets too, but stand in the text."""
+
+    def has_offsets(element: Element) -> bool:
+        given = element.attributes | ({} if element.children() else {element.name: element.text})
+        numbered = {key.lower() for key, value in given.items() if value.strip()[:1].isdigit()}
+        return bool(numbered & _OFFSET_KEYS) and element.name.lower() not in _WORDS | _BLOCKS
+
+    tree = parse_xml(source, loosely=True).walk()
+    inline = [each.has_own_text for each in tree if any(map(has_offsets, each.children()))]
+    return sum(inline) * 2 < len(inline)
 
 
 def _marked(element: Element) -> Iterator[Element]:
@@ -210,4 +239,63 @@ class _Writer:
                 self.start_mention(each).dropped = "in a deletion, a variant or a running head"
 
 
+def _is_genia(source: Source) -> bool:
+    text = source.text
+    if not looks_like_xml(source) or not re.search("<sentence[ >]", text):
+        return False
+    has_other_markup = re.search(r"<sentence[^<>]*>[^<]*<(?!/sentence)", text)
+    return bool(re.search("<cons[ >]", text)) or ("<set" in text and not has_other_markup)
+
+
+def _read_genia(source: Source, options: Options, report: Report) -> list[Document]:
+    """The GENIA term corpus: `sentence` elements with nested `cons` elements."""
+    articles: list[list[Document]] = [[]]
+    _collect_sentences(parse_xml(source), source, articles, "")
+    articles = list(filter(None, articles))
+    sentences = [sentence for article in articles for sentence in article]
+    if len(sentences) != sum(STANDARD_SPLIT.values()):
+        return [join_documents(article, sentences=True) for article in articles]
+    # The split cuts through abstracts, so here a document is a sentence.
+    parts = [part for part, size in STANDARD_SPLIT.items() for _ in range(size)]
+    for sentence, part in zip(sentences, parts, strict=True):
+        sentence.part = part
+    return sentences
+
+
+def _collect_sentences(
+    element: Element, source: Source, articles: list[list[Document]], id: str
+) -> None:
+    """Add the sentences in an element to the last article."""
+    if element.name == "sentence":
+        id = id or f"{source.path.stem}:{len(articles) - 1}"
+        sentence = Document(id, "", [], source.at(element.line), sentence_starts=[0])
+        _mark_terms(element, 0, sentence, source)
+        sentence.text = element.text
+        articles[-1].append(sentence)
+        return
+    if element.name == "article":
+        articles.append([])
+        id = "".join(each.text for each in element.walk() if each.name == "bibliomisc")
+    for child in element.children():
+        _collect_sentences(child, source, articles, id.strip().removeprefix("MEDLINE:"))
+
+
+def _mark_terms(element: Element, start: int, sentence: Document, source: Source) -> int:
+    """Add the mentions in an element to its sentence. Returns where the element ends."""
+    mention, end = None, start
+    # A cons without sem is a piece of a coordination, whose whole is the mention.
+    if element.name == "cons" and (sem := element.attributes.get("sem")):
+        known = _TYPE.search(sem)
+        mention = Mention((), known[1] if known else sem, place=source.at(element.line))
+        if not known and "G#" in sem:
+            mention.dropped = "not one of GENIA's five standard types"
+        sentence.mentions.append(mention)
+    for each in element.content:
+        end = end + len(each) if isinstance(each, str) else _mark_terms(each, end, sentence, source)
+    if mention:
+        mention.fragments = ((start, end),)
+    return end
+
+
+GENIA = Format("genia", "GENIA XML", matches=_is_genia, read=_read_genia)
 FORMAT = Format("inline-xml", "inline XML", matches=matches, read=read)

@@ -61,7 +61,14 @@ def read(items: list[Item], options: Options, report: Report) -> list[Document]:
         isinstance(value, dict) and not {"spans", "ents"} & value.keys() and not _is_prodigy(value)
         for _, value, _ in items
     )
-    return to_code_points(documents, options, report, graphemes=graphemes)
+    any_ends = not any(_is_from_a_tool(_fields(item.value)) for item in items)
+    return to_code_points(documents, options, report, graphemes=graphemes, any_ends=any_ends)
+
+
+def _is_from_a_tool(fields: dict[str, Any]) -> bool:
+    """Prodigy and doccano exclude the end, but anybody may write files of their shape."""
+    marks = first_of(fields, ("Comments", "_annotator_id", UNIT_KEY))
+    return marks is not None or _is_prodigy(fields)
 
 
 def _fields(value: Any) -> Any:
@@ -75,7 +82,8 @@ def _fields(value: Any) -> Any:
 def _layers(fields: dict[str, Any]) -> dict[str, list[Any]]:
     groups = first_of(fields, ("spans",), dict) or {}
     keys = sorted(groups, key=lambda key: key != "sc")
-    candidates = {key: groups[key] for key in keys} | {key: fields.get(key) for key in KEYS}
+    candidates = {key: groups[key] for key in keys}
+    candidates |= {key: fields[key] for key in KEYS if isinstance(fields.get(key), list)}
     return {
         key: values
         for key, values in candidates.items()

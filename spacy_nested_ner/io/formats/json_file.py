@@ -1,43 +1,54 @@
-"""JSON and JSON Lines: annotations, told apart by their records, or a table of texts."""
+"""Annotations as records, in JSON, JSON Lines or Parquet, told apart by their keys."""
 
 import json
-from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import cache, partial
 from typing import Any
 
-from ...data.document import NOWHERE, Document, InputError
-from ..format import Format, Stream, Writer
+from ...data.document import Document
+from ..format import Format
 from ..json_values import (
     TEXT_KEYS,
     WORD_KEYS,
     Item,
+    as_item,
+    first_of,
     is_mention,
     keep_records,
     list_keys,
     looks_like_json,
+    objects,
     pick,
     read_items,
+    with_label_name,
     with_lower_keys,
     with_named_fields,
 )
-from ..options import Options, TextOptions
+from ..options import Options
 from ..report import Report
 from ..source import Source
-from ..tables import MENTION_COLUMNS, Columns, mention_rows
-from ..tag_names import find_names
+from ..tables import open_parquet, parquet_records
+from ..tag_names import Names, find_names
 from . import json_characters, json_tokens, label_studio
 
 _MENTION_KEYS = {*json_characters.KEYS, *json_tokens.KEYS}
 
 
 def read(source: Source, options: Options, report: Report) -> list[Document]:
-    return read_records(read_items(source), source, options, report)
-
-
-def read_records(
-    items: list[Item], source: Source, options: Options, report: Report, metadata: Any = None
-) -> list[Document]:
-    """There are no documents if they hold no annotations. `metadata` may name integer tags."""
+    """There are no documents if the records hold no annotations."""
+    metadata = None  # it may name integer tags
+    if source.suffix == ".parquet":
+        with open_parquet(source) as file:
+            records = enumerate(parquet_records(file, source), 1)
+            items = [
+                as_item(record, place, f"{source.path.stem}:{n}") for n, (place, record) in records
+            ]
+            stored = (file.schema_arrow.metadata or {}).get(b"huggingface", b"")
+        with suppress(ValueError, RecursionError):
+            metadata = json.loads(stored)
+    else:
+        items = read_items(source)
     documents = _read_dialect(items, source, options, report, metadata)
     keep_records(documents, items, options)
     return documents
@@ -55,18 +66,52 @@ def _read_dialect(
         f"Its records have the keys {keys}. Name those of the text and the mentions with "
         "--text-field and --mentions-field"
     )
-    if not (options.mentions_field or options.start_field) and name_by(label_studio.name_of):
-        return label_studio.read(items, options, report)
-    items = [_with_usual_keys(item, options) for item in items]
+    if not (options.mentions_field or options.start_field):
+        if name_by(label_studio.name_of):
+            return label_studio.read(items, options, report)
+        if name_by(_name_argilla):
+            versions = [version for item in items for version in _responses(item, options)]
+            return json_characters.read(versions, options, report)
+    names_of = cache(partial(find_names, source, options, report, metadata))
+    items = [_with_usual_keys(item, options, names_of) for item in items]
     if name_by(json_tokens.name_of) and not json_tokens.counts_characters(items):
-        names_of = partial(find_names, source=source, options=options, report=report)
-        return json_tokens.read(items, options, report, partial(names_of, metadata=metadata))
+        return json_tokens.read(items, options, report, names_of)
     if name_by(json_characters.name_of):
         return json_characters.read(items, options, report)
     return []
 
 
-def _with_usual_keys(item: Item, options: Options) -> Item:
+def _name_argilla(value: Any) -> str | None:
+    return "Argilla" if first_of(value, ["fields"], dict) and "responses" in value else None
+
+
+def _responses(item: Item, options: Options) -> Iterator[Item]:
+    """Each user's answers to an Argilla record, in Prodigy's shape. Suggestions are no gold."""
+    fields = first_of(item.value, ["fields"], dict) or {}
+    name = options.text_field or (next(iter(fields)) if len(fields) == 1 else "text")
+    if (text := first_of(fields, [name.removeprefix("fields.")], str)) is None:
+        raise item.place.error(f"name its text with --text-field: {list_keys([fields])}.")
+    responses = item.value.get("responses")
+    if isinstance(responses, dict):  # by question in Argilla 2, and by user before it
+        responses = [
+            each | {"values": {question: each}}
+            for question, answers in responses.items()
+            for each in objects(answers, item.place, "a question's responses")
+        ]
+    by_user: dict[str, dict[str, Any]] = {}
+    for response in objects(responses, item.place, "the responses"):
+        user, status = (
+            str(response.get("user_id")),
+            response.get("status", item.value.get("status")),
+        )
+        record = by_user.setdefault(user, {"text": text, "_annotator_id": user, "spans": {}})
+        record["answer"] = "accept" if status in (None, "submitted", "completed") else "ignore"
+        for question, answer in (first_of(response, ["values"], dict) or {}).items():
+            record["spans"][question] = first_of(answer, ["value"])
+    return (item._replace(value=record) for record in by_user.values() or [{"text": text}])
+
+
+def _with_usual_keys(item: Item, options: Options, names_of: Callable[..., Names]) -> Item:
     """A record with its fields where the readers look, whatever the file calls them."""
     if not isinstance(item.value, dict):
         return item
@@ -82,10 +127,12 @@ def _with_usual_keys(item: Item, options: Options) -> Item:
     for key in _MENTION_KEYS & record.keys():
         if isinstance(record[key], dict):
             record[key] = _as_list(record[key], options)
-        if isinstance(record[key], list) and (
-            options.start_field or options.end_field or options.label_field
-        ):
-            record[key] = [with_named_fields(mention, options) for mention in record[key]]
+        mentions = record[key]
+        if isinstance(mentions, list) and mentions and isinstance(mentions[0], dict | list):
+            if options.start_field or options.end_field or options.label_field:
+                mentions = [with_named_fields(mention, options) for mention in mentions]
+            names = partial(names_of, options.mentions_field or key)
+            record[key] = [with_label_name(mention, names, item.place) for mention in mentions]
     id = pick(item.value, options.id_field) if options.id_field else None
     return Item(item.place, record, item.id if id is None else str(id))
 
@@ -110,32 +157,7 @@ def _as_list(mentions: dict[str, Any], options: Options) -> Any:
     return mentions
 
 
-def stream(source: Source, options: TextOptions, report: Report) -> Stream:
-    columns_of = lru_cache(lambda keys: Columns(keys, options, NOWHERE))
-    with source.open_text() as lines:
-        for number, line in enumerate(lines, 1):
-            place, line = source.at(number), line.removeprefix("\ufeff")
-            if not line.strip():
-                continue
-            try:
-                record = json.loads(line)
-                if not isinstance(record, dict):
-                    raise place.error('it is not an object. Write it as {"text": "..."}.')
-                columns = columns_of(tuple(record))
-            except InputError as error:
-                yield place.error(error.reason)
-            except (ValueError, RecursionError) as error:
-                yield place.error(f"it is not JSON ({error}). Give one object a line.")
-            else:
-                yield columns.document(list(record.values()), place, f"{source.path}:{number}")
-
-
-def encode(documents: Sequence[Document]) -> bytes:
-    rows = (dict(zip(MENTION_COLUMNS, row, strict=True)) for row in mention_rows(documents))
-    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode("utf-8")
-
-
-FORMATS = (
-    Format("json", "JSON", matches=looks_like_json, read=read),
-    Format("jsonl", "JSON Lines", (".jsonl", ".ndjson"), stream=stream, writer=Writer(encode)),
+FORMAT = Format("json", "JSON", matches=looks_like_json, read=read)
+PARQUET = Format(
+    "parquet", "Parquet", matches=lambda source: source.suffix == ".parquet", read=read
 )

@@ -1,30 +1,45 @@
-"""A table with a row for each mention, such as `apply` writes, and the texts beside it."""
+"""A table with a row for each mention, which `apply` writes, and the texts beside it."""
 
+import csv
+import io
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path, PurePosixPath
 from typing import Any, NamedTuple
 
-from ...data.document import Document, InputError, Mention, Place
+from ...data.document import Document, InputError, Mention, Place, nest
 from ...errors import NestedNERError
-from .. import limits
-from ..format import Format
+from .. import limits, tables
+from ..format import Format, Setup, Writer, join_bytes
 from ..json_values import SUFFIXES, read_items, whole_number
 from ..offsets import to_code_points
 from ..options import Options, TextOptions
 from ..report import Report
 from ..source import Source
-from ..tables import FindHeader, Row, filled
 from ..tokens import parse_cell
 from ..walk import list_sources
-from . import delimited, docbin, json_file, parquet, plain_text, workbook
+from . import docbin, plain_text
+from .brat import format_fragments
 
-TABLES = (".csv", ".tsv", ".xlsx", ".parquet")
+_COLUMNS = {
+    "doc_id": "string",
+    "start": "int64",
+    "end": "int64",
+    "label": "string",
+    "text": "string",
+    "score": "float64",
+    "depth": "int64",
+    "parent": "int64",  # counts the document's rows from 0
+    "fragments": "pairs",  # only a discontinuous mention has any
+}
+_ROW_GROUP = 16_384
+# A leading apostrophe stops a spreadsheet from running such a cell as a formula.
+_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _HEADINGS = {
     "id": ("doc_id", "document_id", "text_id", "note_id", "doc", "filename", "file", "pmid", "id"),
     "start": ("start", "begin", "start_char", "start_offset", "char_start", "start_span", "off0"),
@@ -33,8 +48,7 @@ _HEADINGS = {
     "text": ("text", "mention", "span", "surface", "entity"),
     "fragments": ("fragments",),
 }
-_TEXT_FORMATS = [*plain_text.FORMATS, *json_file.FORMATS, *delimited.FORMATS]
-_TEXT_FORMATS += [workbook.FORMAT, parquet.FORMAT, docbin.FORMAT]
+_TEXT_FORMATS = (*plain_text.FORMATS, docbin.FORMAT)
 _STREAMS = {
     suffix: each.stream for each in _TEXT_FORMATS for suffix in each.suffixes if each.stream
 }
@@ -57,7 +71,8 @@ def matches(source: Source, options: Options | None = None) -> bool:
         with suppress(ValueError, RecursionError):
             first = json.JSONDecoder().raw_decode(source.text[:100_000].lstrip())[0]
             return isinstance(first, dict) and {"doc_id", "start", "end", "label"} <= first.keys()
-    if source.suffix not in TABLES or (source.suffix in TABLES[:2] and not source.text.strip()):
+    is_text = source.suffix in (".csv", ".tsv")
+    if source.suffix not in tables.SUFFIXES or (is_text and not source.text.strip()):
         return False
     entries: list[Entry] = []
     try:
@@ -92,7 +107,7 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
         if entry.start or entry.end or entry.label or entry.text:  # else it only names its text
             document.mentions.append(_mention(entry, document.text))
     _unify_labels([mention for document in documents for mention in document.mentions])
-    return to_code_points(documents, options, report)
+    return to_code_points(documents, options, report, any_ends=True)
 
 
 def _unify_labels(mentions: list[Mention]) -> None:
@@ -110,8 +125,8 @@ def _entries(source: Source, options: Options, report: Report) -> Iterator[Entry
     columns_of = lru_cache(lambda header: _columns(header, options))
 
     def find(rows: Sequence[Sequence[str]]) -> int | None:
-        widest = max(rows[:5], key=filled, default=())
-        if filled(widest) > len(seen):
+        widest = max(rows[:5], key=tables.filled, default=())
+        if tables.filled(widest) > len(seen):
             seen[:] = [name[:40] for name in widest if name.strip()]
             source.advice = (
                 f"Its columns are {', '.join(map(repr, seen[:30]))}. If each row is a mention, "
@@ -120,24 +135,26 @@ def _entries(source: Source, options: Options, report: Report) -> Iterator[Entry
             )
         return next((i for i, row in enumerate(rows) if _columns(row, options)), None)
 
-    for place, row in _rows(source, find, report):
+    rows: Iterator[tuple[Place, dict[str, Any]]]
+    if source.suffix in SUFFIXES:
+        rows = ((p, value if isinstance(value, dict) else {}) for p, value, _ in read_items(source))
+    else:
+        rows = tables.read_rows(source, find, report)
+    for place, row in rows:
         if not (columns := columns_of(tuple(row))):
             raise place.error("this record lacks the start, end and label of the others.")
         cells = {
             role: "" if row[name] is None else str(row[name]) for role, name in columns.items()
         }
         if source.suffix not in (*SUFFIXES, ".parquet"):
-            cells = {role: delimited.without_guard(cell) for role, cell in cells.items()}
+            cells = {role: _without_guard(cell) for role, cell in cells.items()}
         yield Entry(
             place, **{r: cell if r == "text" else cell.strip() for r, cell in cells.items()}
         )
 
 
-def _rows(source: Source, find: FindHeader, report: Report) -> Iterator[Row]:
-    if source.suffix in SUFFIXES:
-        return ((p, value if isinstance(value, dict) else {}) for p, value, _ in read_items(source))
-    readers: dict[str, Any] = {".xlsx": workbook.read_rows, ".parquet": parquet.read_rows}
-    return readers.get(source.suffix, delimited.read_rows)(source, find, report)
+def _without_guard(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
 def _columns(header: Sequence[str], options: Options) -> dict[str, str]:
@@ -254,7 +271,7 @@ def _collections(
     """The texts of each table, and of each folder of text files. Unless named, only wanted ones."""
     groups: dict[object, list[tuple[Source, Document]]] = defaultdict(list)
     for source in sources:
-        source.encoding = options.encoding
+        source.encoding, source.lang = options.encoding, options.lang
         documents: list[Document] = []
         try:
             if source.suffix in _STREAMS or (options.texts and len(sources) == 1):
@@ -291,4 +308,47 @@ def _ids(source: Source, document: Document) -> set[str]:
     return tails | ({path.stem} if path == source.path else set())
 
 
+def _mention_rows(documents: Iterable[Document]) -> Iterator[tuple[Any, ...]]:
+    """The values of _COLUMNS."""
+    for document in documents:
+        for mention, parent, depth in zip(document.mentions, *nest(document.mentions), strict=True):
+            start, end = mention.extent
+            text = document.text[start:end]
+            score = None if mention.score is None else round(mention.score, 4)
+            fragments = None if mention.is_continuous else mention.fragments
+            yield document.id, start, end, mention.label, text, score, depth, parent, fragments
+
+
+def _encode_json(documents: Sequence[Document]) -> bytes:
+    rows = (dict(zip(_COLUMNS, row, strict=True)) for row in _mention_rows(documents))
+    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows).encode("utf-8")
+
+
+def _encode_csv(documents: Sequence[Document]) -> bytes:
+    csv.writer(lines := io.StringIO()).writerows(
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+        + [format_fragments(fragments or ())]
+        for *row, fragments in _mention_rows(documents)
+    )
+    return lines.getvalue().encode("utf-8")
+
+
+def _join_csv(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
+    join_bytes(chain([",".join(_COLUMNS).encode() + b"\r\n"], parts), target, setup)
+
+
+def _join_parquet(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
+    arrow = tables.import_arrow()
+    schema = arrow.schema(_COLUMNS | {"fragments": arrow.list_(arrow.list_(arrow.int64()))})
+    rows = (json.loads(line) for part in parts for line in part.splitlines())
+    with target.open("wb") as file, arrow.parquet.ParquetWriter(file, schema) as writer:
+        while group := list(islice(rows, _ROW_GROUP)):
+            writer.write_table(arrow.Table.from_pylist(group, schema))
+
+
 FORMAT = Format("mention-table", "table of mentions", matches=matches, read=read)
+OUTPUTS = (
+    Format("jsonl", "JSON Lines", writer=Writer(_encode_json)),
+    Format("csv", "CSV", writer=Writer(_encode_csv, _join_csv)),
+    Format("parquet", "Parquet", writer=Writer(_encode_json, _join_parquet, tables.import_arrow)),
+)

@@ -4,14 +4,15 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import repeat
 from typing import Any, NamedTuple
 
 from ...data.document import Document, Mention, Place
+from .. import limits
 from ..format import Format
-from ..fragments import join_linked
 from ..inception import choose_feature, mark_version
 from ..json_values import first_of, has_key, objects, read_items, whole_number
-from ..offsets import ENDS, Unit, to_code_points
+from ..offsets import ENDS, Unit, join_linked, to_code_points
 from ..options import Options
 from ..report import Report
 from ..source import Source
@@ -28,6 +29,7 @@ _BUILT_IN_NAMES = re.compile(
 # A CAS has no discontinuous spans, so projects link the fragments by a relation of such a name.
 _JOINS = re.compile(r"fragment|dis_?contin|continu(ation|ed|es)|lexicallychained", re.IGNORECASE)
 _NOT_LABELS = {"sofa", "begin", "end"}
+_LABEL_NAME = re.compile("(value|label|type|category|tag|class|kind|name)s?$", re.IGNORECASE)
 _UNITS = {"UTF-8": "bytes", "UTF-32": "code-points"}
 _VIEW = "_InitialView"
 
@@ -74,7 +76,10 @@ def _from_xmi(source: Source) -> Iterator[Structure]:
         package = address.removeprefix("http:///").removesuffix(".ecore").replace("/", ".")
         features: dict[str, Any] = {k: v for k, v in element.attributes.items() if ":" not in k}
         for name in {child.name for child in element.children()}:
-            features[name] = [child.text for child in element.children(name)]
+            features[name] = [
+                child.text or child.attributes.get("href", "").lstrip("#")
+                for child in element.children(name)
+            ]
         id = element.attributes.get("xmi:id", f"line {element.line}")
         yield Structure(id, f"{package}.{element.name}", features, source.at(element.line))
 
@@ -84,18 +89,9 @@ def _from_json(value: Any, place: Place) -> Iterator[Structure]:
     if isinstance(listed, dict):  # keyed by id
         values = objects(list(listed.values()), place, "the feature structures")
         listed = [{"%ID": id, **each} for id, each in zip(listed, values, strict=True)]
-    listed = objects(listed, place, "the feature structures")
-    strings = {
-        str(each.get("%ID")): each.get("%ELEMENTS")
-        for each in listed
-        if each.get("%TYPE") == "uima.cas.StringArray"
-    }
-    for each in listed:
-        features = {
-            key.lstrip("@#^"): strings.get(str(given), given) if key.startswith("@") else given
-            for key, given in each.items()
-            if not key.startswith("%")
-        }
+    for each in objects(listed, place, "the feature structures"):
+        features = {key.lstrip("@#^"): each[key] for key in each if not key.startswith("%")}
+        features |= {"elements": each["%ELEMENTS"]} if "%ELEMENTS" in each else {}
         yield Structure(str(each.get("%ID")), str(each.get("%TYPE")), features, place)
     for view in (first_of(value, ("%VIEWS",), dict) or {}).values():
         members = " ".join(map(str, first_of(view, ("%MEMBERS",), list) or ()))
@@ -144,9 +140,10 @@ def _document(
         elif "end" in each.features and (each.name == asked or not _is_built_in(each)):
             layers["NamedEntity" if each.type.startswith(_NAMED_ENTITY) else each.name].append(each)
     by_id: dict[str, list[Mention]] = {}
+    targets = {each.id: each for each in structures if "sofaString" not in each.features}
     for name, spans in layers.items():
         told = report if asked in ("", "all", name) else Report()
-        by_id |= _mentions(name, spans, feature if name == asked else "", told)
+        by_id |= _mentions(name, spans, feature if name == asked else "", targets, told)
     text = sofa.features["sofaString"]
     document = Document(source.path.stem, text, join_linked(by_id, links), source.at())
     names = ["NamedEntity", *sorted(layers.keys() - {"NamedEntity"})]
@@ -166,26 +163,20 @@ def _is_built_in(structure: Structure) -> bool:
 
 
 def _mentions(
-    layer: str, spans: list[Structure], asked: str, report: Report
+    layer: str, spans: list[Structure], asked: str, targets: dict[str, Structure], report: Report
 ) -> dict[str, list[Mention]]:
-    values: dict[str, list[str]] = defaultdict(list)
-    for span in spans:
-        for feature in span.features.keys() - _NOT_LABELS:
-            # Numbers refer to other structures.
-            values[feature] += [
-                v for v in _strings(span, feature) if not re.fullmatch(r"[\d ]+", v)
-            ]
-    values = {feature: values[feature] for feature in sorted(values) if feature != "identifier"}
+    features = _features(spans, targets, asked)
+    values = {name: [label for each in features[name] for label in each] for name in features}
     place = Place(spans[0].place.file)
     feature = asked or (choose_feature(layer, values, place, report) if values else "")
     if not asked and not set(values.get(feature, ())) - {"true", "false"} and feature != "value":
         feature = ""
     found = {}
-    for span in spans:
+    for span, labels in zip(spans, features.get(feature) or repeat([]), strict=False):
         start, end = whole_number(span.features.get("begin", 0)), whole_number(span.features["end"])
         if start is None or end is None:
             raise span.place.error(f"the {span.name} needs whole numbers for its begin and end.")
-        if not (labels := _strings(span, feature)):
+        if not labels:
             report.notes["spans without a label are labelled by their type"].append(span.place)
         name = f"{layer}:{asked}" if asked else layer
         found[span.id] = [
@@ -195,9 +186,54 @@ def _mentions(
     return found
 
 
-def _strings(span: Structure, feature: str) -> list[str]:
-    given = span.features.get(feature)
-    return [v for v in (given if isinstance(given, list) else [given]) if v and isinstance(v, str)]
+def _features(
+    structures: list[Structure], targets: dict[str, Structure], asked: str = ""
+) -> dict[str, list[list[str]]]:
+    """For each feature that may be the label, its values in each structure.
+
+    Without a type system, numbers are taken for references if all are ids of one type.
+    """
+    words, numbers = {}, {}
+    for name in sorted({name for each in structures for name in each.features} - _NOT_LABELS):
+        values = [_strings(each.features.get(name)) for each in structures]
+        ids = [" ".join(each).split() for each in values]
+        found = [targets.get(id) for each in ids for id in each]
+        is_reference = all(found) and len({each.type for each in found if each}) == 1
+        if name == "identifier" != asked:  # a link to a knowledge base
+            continue
+        if not all(id.isdigit() for each in ids for id in each):
+            words[name] = values
+        elif is_reference and not any(each and "end" in each.features for each in found):
+            words[name] = [[x for id in each for x in _follow(id, targets)] for each in ids]
+        elif name == asked or _LABEL_NAME.search(name):
+            words[name] = values
+        elif not is_reference and name != "id":
+            numbers[name] = values
+    return words or numbers
+
+
+def _follow(id: str, targets: dict[str, Structure]) -> list[str]:
+    """The strings in an array or a list, or the label of another structure, such as a concept."""
+    labels, waiting, seen = [], [id], set()
+    while waiting and len(seen) < limits.NESTING:
+        if (id := waiting.pop(0)) in seen or id not in targets or "end" in targets[id].features:
+            continue
+        seen.add(id)
+        _, kind, features, _ = targets[id]
+        items = _strings(features.get("elements", features.get("head")))
+        waiting += _strings(features.get("tail"))
+        if re.search("FS(Array|List)", kind):
+            waiting += " ".join(items).split()
+        elif kind.startswith("uima.cas."):
+            labels += items
+        elif names := sorted(features, key=lambda name: not _LABEL_NAME.search(name)):
+            labels += _strings(features[names[0]])
+    return labels
+
+
+def _strings(given: Any) -> list[str]:
+    listed = given if isinstance(given, list) else [given]
+    return [str(value) for value in listed if type(value) in (str, int) and value != ""]
 
 
 FORMAT = Format("uima", "UIMA CAS", matches=matches, read=read)
