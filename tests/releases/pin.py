@@ -1,79 +1,70 @@
-"""Records what a release stores and offers, for later releases to be tested against.
+"""Records what a release stores and documents, for later releases to be tested against.
 
-At each release, with that release's code importable:
+At each release, from the top of the repository:
 
-    python tests/releases/pin.py
+    python -m tests.releases.pin
 
 It writes a folder beside this file, named after the version. Never edit a folder of a release.
 """
 
-import csv
-import inspect
 import json
-import re
-import runpy
+import random
 import shutil
+import string
 import sys
 import tempfile
 import zipfile
 from contextlib import chdir
-from importlib import import_module
-from importlib.metadata import distribution
 from pathlib import Path
-from typing import get_args, get_type_hints
-from unittest import mock
 
 import numpy as np
 import spacy
-import srsly
-import typer
-from spacy.tokens import DocBin, Span
+from spacy.cli.train import train as spacy_train
+from spacy.tokens import Doc, DocBin
+from spacy.training import Corpus
 
 import spacy_nested_ner
-from spacy_nested_ner import doc_to_json
+from spacy_nested_ner import doc_to_json, get_mentions, set_mentions
 from spacy_nested_ner.lexicon import build_lexicon
 
+from .interface import keep_documented, list_names, run
+
 MAX_BYTES = 300_000
-_MODEL = "components.nested_ner.model"
-# The overrides that make each config's pipeline small enough to commit.
-NARROW = {
-    "default": f"{_MODEL}.tok2vec.width=32 {_MODEL}.tok2vec.word_width=12 "
-    f"{_MODEL}.tok2vec.character_width=12 {_MODEL}.head.hidden_width=24 "
-    f"{_MODEL}.head.attention_width=8",
-    "holistic": f"{_MODEL}.tok2vec.width=24 {_MODEL}.tok2vec.depth=2 {_MODEL}.tok2vec.n_heads=2 "
-    f"{_MODEL}.tok2vec.feed_forward_width=32 {_MODEL}.head.hidden_width=24",
-    "hire": f"{_MODEL}.tok2vec.width=24 {_MODEL}.tok2vec.word_width=12 "
-    f"{_MODEL}.tok2vec.character_width=12 {_MODEL}.head.hidden_width=24",
+ROOT = Path(spacy_nested_ner.__file__).parents[1]
+_ENCODER, _HEAD = "components.nested_ner.model.tok2vec", "components.nested_ner.model.head"
+_BILSTM = {f"{_ENCODER}.width": 24, f"{_ENCODER}.word_width": 8, f"{_ENCODER}.character_width": 12}
+NARROW = {**_BILSTM, f"{_HEAD}.hidden_width": 24, f"{_HEAD}.attention_width": 8}
+_RATE = "training.optimizer.learn_rate.initial_rate"
+# Each pipeline's config, the flags of `fit`, and the settings that make it small enough to commit.
+PIPELINES = {
+    "int8": ("default", ["--terms", "terms.tsv"], NARROW),
+    "vectors": ("default", ["--vectors", "word-vectors"], NARROW),
+    "frozen": ("frozen", ["--transformer", "bert"], NARROW),
+    "transformer": ("transformer", ["--transformer", "bert"], {**NARROW, _RATE: 0.0005}),
+    "hire": ("hire", [], {**_BILSTM, f"{_HEAD}.hidden_width": 24}),
+    "holistic": (
+        "holistic",
+        ["--tagger", "tagger"],
+        {f"{_ENCODER}.{key}": size for key, size in [("width", 24), ("depth", 1), ("n_heads", 2)]}
+        | {f"{_ENCODER}.feed_forward_width": 32, f"{_HEAD}.hidden_width": 24},
+    ),
 }
-_QUICK = "training.optimizer.learn_rate.initial_rate=0.015 training.dropout=0.1"
-# The values of flags that take any string, and name their choices only in their help.
-_CHOICES = {
-    "--format": "brat pubtator genia webanno json columns three-lines spacy",
-    "--input-format": "text lines jsonl csv tsv parquet spacy",
-    "--output-format": "csv jsonl parquet spacy brat",
-    "--kind": "auto word-pmi word-frequency tag-pmi tag-frequency",
-    "--offsets": "code-points utf-16 graphemes bytes crlf-as-one lf-as-two bom end-exclusive "
-    "end-inclusive",
-    "--part": "train dev test all",
-}
-_EXTENSIONS = "nested_score", "nested_parent", "nested_children", "nested_depth"
-
-
-def run(*arguments):
-    """`python -m spacy_nested_ner ARGUMENTS`, without the cost of a new process."""
-    with mock.patch.object(sys, "argv", ["nested-ner", *map(str, arguments)]):
-        try:
-            runpy.run_module("spacy_nested_ner", run_name="__main__")
-        except SystemExit as stop:
-            if stop.code:
-                raise
+_PLACES = ["muscle", "joint", "chest", "neck", "back", "knee"]
+_SIGNS = ["pain", "cramps", "swelling", "stiffness", "weakness"]
+_DRUGS = ["aspirin", "codeine", "heparin", "insulin", "lithium", "warfarin"]
 
 
 def describe(doc):
-    """Each mention as [start, end, label, depth, score]."""
-    return [
+    """Each mention in the span group as [start, end, label, depth, score], then each
+    discontinuous one as [its fragments' offsets, label, score]."""
+    spans = [
         [span.start_char, span.end_char, span.label_, span._.nested_depth, span._.nested_score]
         for span in doc.spans["sc"]
+    ]
+    return spans + [
+        [*(offset for fragment in each.fragments for offset in fragment), each.label, each.score]
+        for each in get_mentions(doc)
+        if len(each.fragments) > 1
     ]
 
 
@@ -89,141 +80,138 @@ def describe_lexicon(lexicon):
     }
 
 
-def list_interface(model, scratch):
-    """One line for each thing that the importable code offers. `model` is a trained pipeline."""
-    run("init", scratch / "project")
-    lines = [
-        *_commands(),
-        *_registered_names(),
-        *_imports(),
-        *_project(scratch / "project"),
-        *_outputs(model, scratch / "project/assets/sample/dev.jsonl", scratch),
-    ]
-    return sorted(set(lines))
-
-
-def _commands():
-    with mock.patch.object(typer.Typer, "__call__", autospec=True) as call:
-        run()
-    for name, command in typer.main.get_command(call.call_args.args[0]).commands.items():
-        arguments = [p for p in command.params if p.param_type_name == "argument"]
-        yield from (f"command {name} argument {n + 1}" for n in range(len(arguments)))
-        for option in (p for p in command.params if p not in arguments):
-            for flag in option.opts + option.secondary_opts:
-                yield f"command {name} {flag}"
-                in_help = set(re.findall(r"[\w-]+", option.help or ""))
-                choices = in_help.intersection(_CHOICES.get(flag, "").split())
-                annotation = get_type_hints(command.callback).get(option.name)
-                choices.update(value for value in get_args(annotation) if isinstance(value, str))
-                yield from (f"command {name} {flag} {choice}" for choice in choices)
-
-
-def _registered_names():
-    nlp = spacy.blank("en")
-    for point in distribution("spacy-nested-ner").entry_points:
-        yield f"registered {point.group} {point.name}"
-        if point.group == "spacy_factories":
-            defaults = nlp.get_factory_meta(point.name).default_config
-            yield from (f"setting {point.name} {key}" for key in defaults)
-        elif point.group != "console_scripts":
-            for name in inspect.signature(point.load()).parameters:
-                yield f"registered {point.group} {point.name} {name}"
-    pipe = nlp.add_pipe("nested_ner")
-    yield from (f"initialize {name}" for name in inspect.signature(pipe.initialize).parameters)
-    yield from (f"extension {name}" for name in _EXTENSIONS if Span.has_extension(name))
-
-
-def _imports():
-    for module in map(import_module, ["spacy_nested_ner", "spacy_nested_ner.lexicon"]):
-        for name in module.__all__:
-            yield f"import {module.__name__} {name}"
-            if inspect.isfunction(value := getattr(module, name)):
-                for number, p in enumerate(inspect.signature(value).parameters.values(), 1):
-                    if p.kind != p.VAR_KEYWORD:
-                        yield f"import {module.__name__} {name} {p.name}"
-                    if p.kind == p.POSITIONAL_OR_KEYWORD:
-                        yield f"import {module.__name__} {name} {p.name} as argument {number}"
-
-
-def _project(folder):
-    project = srsly.read_yaml(folder / "project.yml")
-    yield from (f"project variable {name}" for name in project["vars"])
-    yield from (f"project workflow {name}" for name in project["workflows"])
-    for command in project["commands"]:
-        yield f"project command {command['name']}"
-        for output in command.get("outputs", []):
-            yield f"project command {command['name']} writes {output}"
-    for path in folder.glob("configs/*.cfg"):
-        yield from (f"config {path.stem} {key}" for key in _keys(spacy.util.load_config(path)))
-
-
-def _outputs(model, data, scratch):
-    texts = scratch / "texts.txt"
-    texts.write_text("She teaches at the University of Oslo.", encoding="utf-8")
-    run("apply", model, texts, scratch / "mentions.csv")
-    with (scratch / "mentions.csv").open(encoding="utf-8", newline="") as file:
-        yield from (f"column csv {n} {name}" for n, name in enumerate(next(csv.reader(file)), 1))
-    run("apply", model, texts, scratch / "mentions.jsonl")
-    yield from (f"column jsonl {key}" for key in next(srsly.read_jsonl(scratch / "mentions.jsonl")))
-    run("evaluate", model, data, "--output", scratch / "metrics.json")
-    yield from (f"metrics {key}" for key in _keys(srsly.read_json(scratch / "metrics.json")))
-
-
-def _keys(value, prefix=""):
-    """The dotted names in a tree of dicts. A list stands for its first item."""
-    if isinstance(value, list) and value:
-        yield from _keys(value[0], prefix)
-    elif isinstance(value, dict):
-        for key, child in value.items():
-            yield f"{prefix}{key}"
-            yield from _keys(child, f"{prefix}{key}.")
-
-
-def _pack(folder, target):
-    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
-        for path in sorted(path for path in folder.rglob("*") if path.is_file()):
-            content = path.read_bytes()
-            for local in Path.cwd(), Path(spacy_nested_ner.__file__).parents[1], sys.prefix:
-                assert str(local).encode() not in content, f"{path} holds the path {local}"
-            name = path.relative_to(folder).as_posix()
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-    assert target.stat().st_size < MAX_BYTES, f"{target} is too large"
+def as_flag(overrides):
+    return " ".join(f"{key}={value}" for key, value in overrides.items())
 
 
 def _read(path):
     return list(DocBin().from_disk(path).get_docs(spacy.blank("en").vocab))
 
 
+def _invent_notes(count, rng):
+    """Docs with a discontinuous mention, with two that cross, and with one inside a stock token."""
+    vocab, docs = spacy.blank("en").vocab, []
+    for _ in range(count):
+        place, drug, (one, two) = rng.choice(_PLACES), rng.choice(_DRUGS), rng.sample(_SIGNS, 2)
+        for text, mentions in [
+            (f"She has {place} {one} and {two} .", {"SIGN": [[(2, 3)], [(2, 2), (5, 5)]]}),
+            (f"We saw {drug} induced {one} today .", {"CAUSE": [[(2, 3)]], "SIGN": [[(3, 4)]]}),
+            (f"Give {drug} | daily for {one} .", {"DRUG": [[(1, 1)]], "SIGN": [[(5, 5)]]}),
+        ]:
+            words = text.split()
+            spaces = [
+                own != "|" and after not in "|."
+                for own, after in zip(words, [*words[1:], "."], strict=True)
+            ]
+            doc = Doc(
+                vocab, words, spaces, tags=["NN" if word.isalpha() else "." for word in words]
+            )
+            offsets = [
+                ([(doc[i].idx, doc[j].idx + len(doc[j])) for i, j in fragments], label)
+                for label, own in mentions.items()
+                for fragments in own
+            ]
+            set_mentions(doc, offsets)
+            docs.append(doc)
+    return docs
+
+
+def _write_ingredients(train):
+    """A term list, word vectors, a tagger, and a BERT with random weights."""
+    from transformers import BertConfig, BertModel, BertTokenizer
+
+    terms = [*(f"{drug}\tdrug" for drug in _DRUGS), "chest pain\tsign", "Oslo\tplace"]
+    Path("terms.tsv").write_text("\n".join(terms), encoding="utf-8")
+    nlp, rng = spacy.blank("en"), np.random.default_rng(0)
+    for word in sorted({token.text for doc in train for token in doc})[::3]:
+        nlp.vocab.set_vector(word, rng.standard_normal(6, dtype=np.float32))
+    nlp.to_disk("word-vectors")
+
+    nlp = spacy.blank("en")
+    nlp.add_pipe(
+        "tagger", config={"model": {"tok2vec": {"width": 8, "depth": 1, "embed_size": 100}}}
+    )
+    examples = list(Corpus("train.spacy")(nlp))
+    optimizer = nlp.initialize(lambda: examples)
+    optimizer.learn_rate = 0.02
+    for _ in range(10):
+        nlp.update(examples, sgd=optimizer)
+    nlp.to_disk("tagger")
+
+    characters = string.ascii_letters + "."
+    pieces = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *characters]
+    pieces += [f"##{character}" for character in characters]
+    Path("vocab.txt").write_text("\n".join(pieces), encoding="utf-8")
+    BertTokenizer("vocab.txt", do_lower_case=False, model_max_length=512).save_pretrained("bert")
+    sizes = {"hidden_size": 16, "intermediate_size": 32, "num_attention_heads": 2}
+    BertModel(BertConfig(vocab_size=len(pieces), num_hidden_layers=2, **sizes)).save_pretrained(
+        "bert"
+    )
+
+
+def _pack(folder, target):
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED) as archive:
+        for path in sorted(path for path in folder.rglob("*") if path.is_file()):
+            name = path.relative_to(folder).as_posix()
+            archive.writestr(zipfile.ZipInfo(name), path.read_bytes(), zipfile.ZIP_DEFLATED, 9)
+
+
+def _check(path):
+    assert path.stat().st_size < MAX_BYTES, f"{path} is too large"
+    contents = [path.read_bytes()]
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            contents = [archive.read(name) for name in archive.namelist()]
+    for local in Path.cwd(), ROOT, sys.prefix:
+        assert not any(str(local).encode() in each for each in contents), f"{path} holds {local}"
+
+
 def pin(target):
     """Fill `target`. The working directory is an empty folder, so that saved paths are relative."""
+    spacy.util.fix_random_seed(0)
     run("init", ".")
-    _pack(Path(), target / "project.zip")
     run("prepare", "assets/sample", "corpus", "--lang", "en")
-    train = [([t.text for t in doc], [t.tag_ for t in doc]) for doc in _read("corpus/train.spacy")]
-    lexicon = build_lexicon(lambda: train, kind="tag-pmi", vector_width=6)
+    _pack(Path(), target / "project.zip")
+    rng = random.Random(0)
+    train = _read("corpus/train.spacy")[:150] + _invent_notes(50, rng)
+    DocBin(docs=train).to_disk("train.spacy")
+    DocBin(docs=_invent_notes(4, rng) + _read("corpus/dev.spacy")).to_disk("gold.spacy")
+    sentences = [([token.text for token in doc], [token.tag_ for token in doc]) for doc in train]
+    lexicon = build_lexicon(lambda: sentences, kind="tag-pmi", vector_width=6)
     lexicon.to_disk("lexicon")
-    shutil.copy("lexicon", target)
-    shutil.copy("corpus/dev.spacy", target / "gold.spacy")
+    _write_ingredients(train)
 
-    texts = [doc.text for doc in _read("corpus/test.spacy")[:30]]
+    texts = [doc.text for doc in _read("corpus/test.spacy")[:21] + _invent_notes(4, rng)]
     # Longer than an encoder's window, odd whitespace, unknown characters, and nothing at all.
     texts += [" ".join(texts), "She  teaches at the\r\nUniversity of Oslo 🎓 in 東京.", " ", ""]
+    data, quick = ("train.spacy", "gold.spacy"), {_RATE: 0.02, "training.dropout": 0.05}
+    quick["training.batcher.size"] = 200
+    for name, (config, flags, narrow) in PIPELINES.items():
+        flags = *flags, "--lexicon", "lexicon", "--overrides", as_flag(quick | narrow)
+        run("fit", f"configs/{config}.cfg", *data, name, "--epochs", 30, *flags)
+    # `spacy train` leaves the scores uncalibrated, and in float32.
+    overrides = {"paths.train": data[0], "paths.dev": data[1], "paths.lexicon": "lexicon"}
+    overrides |= {"training.max_epochs": 40, "training.eval_frequency": 100, **quick, **NARROW}
+    overrides["initialize.components.nested_ner.terms"] = "terms.tsv"
+    spacy_train("configs/default.cfg", "default", overrides=overrides)
+
     expected = {"texts": texts, "mentions": {}, "lexicon": describe_lexicon(lexicon)}
-    for name, narrow in NARROW.items():
-        parts = "corpus/train.spacy", "corpus/dev.spacy"
-        flags = "--lexicon", "lexicon", "--epochs", 25, "--overrides", f"{narrow} {_QUICK}"
-        run("fit", f"configs/{name}.cfg", *parts, name, *flags)
+    for name in [*PIPELINES, "default"]:
         _pack(Path(name, "model-best"), target / f"{name}.zip")
         docs = list(spacy.load(f"{name}/model-best").pipe(texts))
         expected["mentions"][name] = [describe(doc) for doc in docs]
-        inner = sum(span._.nested_depth > 0 for doc in docs for span in doc.spans["sc"])
-        assert inner >= 10, f"{name} finds only {inner} inner mentions"
-        if name == "default":
-            DocBin(docs=docs, store_user_data=True).to_disk(target / "scored.spacy")
-            expected["json_doc"] = doc_to_json(docs[texts.index(max(texts, key=len))])
+        if name not in ("hire", "holistic"):  # which find only a tree
+            assert any("sc_fragments" in doc.spans for doc in docs), f"{name} finds too little"
+    DocBin(docs=docs, store_user_data=True).to_disk(target / "scored.spacy")
+    expected["json_doc"] = doc_to_json(docs[texts.index(max(texts, key=len))])
     (target / "expected.json").write_text(json.dumps(expected) + "\n", encoding="utf-8")
-    lines = list_interface("default/model-best", Path("scratch"))
-    (target / "interface.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    run("package", "int8/model-best", "packages", "--name", "pinned", "--version", "1.0.0")
+    for path in "lexicon", "gold.spacy", *Path("packages").glob("*/dist/*.whl"):
+        shutil.copy(path, target)
+    lines = keep_documented(list_names("int8/model-best", Path("scratch")), ROOT)
+    (target / "documented.txt").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    for path in target.iterdir():
+        _check(path)
 
 
 if __name__ == "__main__":

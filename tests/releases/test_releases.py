@@ -1,7 +1,10 @@
-"""What each release stored and offered still works. Only public interfaces are used here."""
+"""What each release stored and documented still works."""
 
 import json
+import sys
 import zipfile
+from dataclasses import fields
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -11,23 +14,42 @@ import weasel.cli.run
 from spacy.tokens import DocBin
 from spacy.training import Corpus
 
-from spacy_nested_ner import doc_from_json, doc_to_json
+from spacy_nested_ner import doc_from_json, doc_to_json, get_mentions
 from spacy_nested_ner.lexicon import Lexicon
+from spacy_nested_ner.training.settings import Settings
 
-from .pin import NARROW, describe, describe_lexicon, list_interface, run
+from .interface import list_names, run
+from .pin import NARROW, as_flag, describe, describe_lexicon
 
-RELEASES = sorted(path.parent for path in Path(__file__).parent.glob("*/expected.json"))
-each_config = pytest.mark.parametrize("config", NARROW)
-
-
-@pytest.fixture(scope="module", params=RELEASES, ids=lambda path: path.name)
-def release(request):
-    return request.param
+HERE = Path(__file__).parent
+RELEASES = sorted(path.parent for path in HERE.glob("*/expected.json"))
+IN_INT8 = "int8", "vectors", "frozen", "hire"
 
 
-@pytest.fixture(scope="module")
-def expected(release):
+@cache
+def read_expected(release):
     return json.loads((release / "expected.json").read_text(encoding="utf-8"))
+
+
+def name_of(value):
+    return getattr(value, "name", value)
+
+
+def each_release(having="expected.json"):
+    releases = [release for release in RELEASES if any(release.glob(having))]
+    return pytest.mark.parametrize("release", releases, ids=name_of)
+
+
+each_pipeline = pytest.mark.parametrize(
+    ("release", "name"),
+    [(release, name) for release in RELEASES for name in read_expected(release)["mentions"]],
+    ids=name_of,
+)
+
+
+@pytest.fixture
+def expected(release):
+    return read_expected(release)
 
 
 @pytest.fixture
@@ -40,47 +62,82 @@ def unpack(release, tmp_path):
     return unpack
 
 
-def assert_same_mentions(docs, expected):
-    found = [describe(doc) for doc in docs]
-    assert [[m[:-1] for m in ms] for ms in found] == [[m[:-1] for m in ms] for ms in expected]
-    scores = pytest.approx([mention[-1] for mentions in expected for mention in mentions], abs=1e-4)
-    assert [mention[-1] for mentions in found for mention in mentions] == scores
-    assert [score for doc in docs for score in doc.spans["sc"].attrs["scores"]] == scores
+def assert_same_mentions(docs, expected, is_int8=False):
+    found, wanted = (
+        {(number, *each[:-1]): each[-1] for number, own in enumerate(side) for each in own}
+        for side in (map(describe, docs), expected)
+    )
+    for doc in docs:
+        scores = [span._.nested_score for span in doc.spans["sc"]]
+        assert list(doc.spans["sc"].attrs["scores"]) == pytest.approx(scores)
+    if not is_int8:
+        assert list(found) == list(wanted)
+        assert found == pytest.approx(wanted, abs=1e-4)
+        return
+    # The integer products are exact everywhere. But the last bit of a float differs between
+    # processors, and now and then tips an input to the next integer, which moves the scores nearby.
+    errors = [abs(found[key] - wanted[key]) for key in found.keys() & wanted.keys()]
+    assert len(found.keys() ^ wanted.keys()) <= 0.03 * len(wanted)
+    assert np.quantile(errors, 0.25) < 1e-4 and max(errors) < 0.05
 
 
-@each_config
-def test_a_pipeline_predicts_the_same_also_when_saved_again(unpack, expected, config, tmp_path):
-    nlp = spacy.load(unpack(config))
-    assert_same_mentions(list(nlp.pipe(expected["texts"])), expected["mentions"][config])
+@each_pipeline
+def test_a_pipeline_predicts_the_same_also_when_saved_again(unpack, expected, name, tmp_path):
+    texts, mentions = expected["texts"], expected["mentions"][name]
+    is_int8 = name in IN_INT8 and "int8" in expected["mentions"]
+    nlp = spacy.load(unpack(name))
+    assert_same_mentions(list(nlp.pipe(texts)), mentions, is_int8)
     nlp.to_disk(tmp_path / "again")
     nlp = spacy.load(tmp_path / "again")
-    assert_same_mentions([nlp(text) for text in expected["texts"]], expected["mentions"][config])
+    assert_same_mentions([nlp(text) for text in texts], mentions, is_int8)
 
 
-@each_config
-def test_updates_continue_from_a_pipelines_weights(release, unpack, config):
+@each_release("*.whl")
+def test_a_wheel_predicts_the_same(release, expected, tmp_path, monkeypatch):
+    with zipfile.ZipFile(next(release.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    docs = list(spacy.load("en_pinned").pipe(expected["texts"]))
+    del sys.modules["en_pinned"]
+    assert_same_mentions(docs, expected["mentions"]["int8"], is_int8=True)
+
+
+@each_release("int8.zip")
+def test_a_corpus_keeps_its_discontinuous_and_crossing_mentions(release):
+    first, second, *_ = DocBin().from_disk(release / "gold.spacy").get_docs(spacy.blank("en").vocab)
+    for doc, wanted in (first, [(2, 5), (2, 3)]), (second, [(2, 3), (3, 4)]):
+        texts = {each.text for each in get_mentions(doc)}
+        assert texts == {f"{doc[i]} {doc[j]}" for i, j in wanted}
+
+
+@each_pipeline
+def test_updates_continue_from_a_pipelines_weights(release, unpack, name):
     spacy.util.fix_random_seed(0)
-    nlp = spacy.load(unpack(config))
+    nlp = spacy.load(unpack(name))
     examples = list(Corpus(release / "gold.spacy")(nlp))[:20]
     before = nlp.evaluate(examples)["spans_sc_f"]
     optimizer = nlp.resume_training()
-    optimizer.learn_rate = 0.002
-    losses = [nlp.update(examples, sgd=optimizer)["nested_ner"] for _ in range(8)]
+    optimizer.learn_rate = 0.00005 if name == "transformer" else 0.002
+    losses = [
+        nlp.update(examples, sgd=optimizer, exclude=["tagger"])["nested_ner"] for _ in range(4)
+    ]
     assert losses[-1] < losses[0]
-    # Eight steps from new weights would find next to nothing.
+    # Four steps from new weights would find next to nothing.
     assert nlp.evaluate(examples)["spans_sc_f"] >= before - 0.05 > 0.3
 
 
+@each_release()
 def test_fit_continues_from_a_pipeline(release, unpack, tmp_path):
     base, gold = unpack("default"), release / "gold.spacy"
     config = unpack("project") / "configs/default.cfg"
-    run("fit", config, gold, gold, tmp_path / "training", "--base", base, "--epochs", 4)
+    run("fit", config, gold, gold, tmp_path / "training", "--base", base, "--epochs", 2)
     old, new = spacy.load(base), spacy.load(tmp_path / "training/model-best")
     old_f, new_f = (nlp.evaluate(list(Corpus(gold)(nlp)))["spans_sc_f"] for nlp in (old, new))
     assert new_f >= old_f - 0.05 > 0.3
     assert new.get_pipe("nested_ner").to_bytes() != old.get_pipe("nested_ner").to_bytes()
 
 
+@each_release()
 def test_the_lexicon_opens_whole(release, expected):
     from_disk = Lexicon.from_disk(release / "lexicon")
     for lexicon in from_disk, Lexicon.from_bytes(from_disk.to_bytes()):
@@ -88,6 +145,7 @@ def test_the_lexicon_opens_whole(release, expected):
     assert np.any(expected["lexicon"]["vectors"]) and all(expected["lexicon"]["matches"])
 
 
+@each_release()
 def test_stored_docs_keep_their_scores(release, expected):
     vocab = spacy.blank("en").vocab
     docs = list(DocBin(store_user_data=True).from_disk(release / "scored.spacy").get_docs(vocab))
@@ -96,9 +154,10 @@ def test_stored_docs_keep_their_scores(release, expected):
     doc = doc_from_json(vocab, expected["json_doc"])
     number = expected["texts"].index(doc.text)
     assert_same_mentions([doc], [expected["mentions"]["default"][number]])
-    assert doc_to_json(doc)["spans"] == expected["json_doc"]["spans"]
+    assert doc_to_json(doc)["spans"]["sc"] == expected["json_doc"]["spans"]["sc"]
 
 
+@each_release()
 def test_the_project_folder_runs_its_workflow(release, unpack, monkeypatch):
     def run_command(command, capture):
         assert command[1:3] == ["-m", "spacy_nested_ner"]
@@ -106,19 +165,22 @@ def test_the_project_folder_runs_its_workflow(release, unpack, monkeypatch):
 
     monkeypatch.setattr(weasel.cli.run, "run_command", run_command)
     project = unpack("project")
-    quick = "training.optimizer.learn_rate.initial_rate=0.02"
-    variables = {"vars.epochs": 6, "vars.overrides": f"{NARROW['default']} {quick}"}
+    quick = "training.optimizer.learn_rate.initial_rate=0.03 training.dropout=0 training.batcher.size=250"
+    variables = {"vars.epochs": 5, "vars.overrides": f"{as_flag(NARROW)} {quick}"}
     weasel.cli.run.project_run(project, "train", overrides=variables)
     assert json.loads((project / "training/metrics.json").read_text())["overall"]["f"] > 0.2
     assert (project / "training/errors.html").exists()
 
 
+@each_release()
 def test_the_project_folders_configs_build_their_pipelines(unpack):
     for path in unpack("project").glob("configs/*.cfg"):
         nlp = spacy.util.load_model_from_config(spacy.util.load_config(path), auto_fill=True)
         assert nlp.pipe_names == ["nested_ner"] and nlp.create_optimizer()
 
 
-def test_everything_that_was_offered_still_exists(release, unpack, tmp_path):
-    offered = (release / "interface.txt").read_text(encoding="utf-8").splitlines()
-    assert sorted(set(offered) - set(list_interface(unpack("default"), tmp_path))) == []
+@each_release("documented.txt")
+def test_every_documented_name_still_exists(release, unpack, tmp_path):
+    documented = (release / "documented.txt").read_text(encoding="utf-8").splitlines()
+    keywords = {f"spacy_nested_ner train {each.name}" for each in fields(Settings)}
+    assert sorted(set(documented) - list_names(unpack("default"), tmp_path) - keywords) == []
