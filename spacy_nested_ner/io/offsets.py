@@ -82,7 +82,7 @@ def utf16_offsets(text: str) -> Sequence[int]:
     return list(accumulate(map(_WIDTHS["utf-16"], text), initial=0))
 
 
-def plausible_units(texts: list[str], *, graphemes: bool, stored: bool) -> Iterator[Unit]:
+def _plausible_units(texts: list[str], *, graphemes: bool, stored: bool) -> Iterator[Unit]:
     """The units that could differ on these texts, likeliest first.
 
     Some are so rare that only `stored` strings are evidence enough for them.
@@ -110,14 +110,13 @@ def _has_clusters(text: str) -> bool:
 
 
 def _fit_clusters(documents: list[Document]) -> bool:
-    """In a script such as Thai, offsets that counted graphemes would often part one."""
-    edges = cuts = clusters = 0
+    """Offsets that counted graphemes would now and then part one, as a random offset does."""
+    expected, cuts = 0.0, 0
     for document in (each for each in documents if not each.text.isascii()):
         between = set(accumulate(map(len, regex.findall(r"\X", document.text)), initial=0))
-        edges, clusters = edges + 2 * len(document.mentions), clusters + len(between) - 1
+        expected += 2 * len(document.mentions) * (1 - len(between) / (len(document.text) + 1))
         cuts += sum(edge not in between for mention in document.mentions for edge in mention.extent)
-    is_dense = clusters < 0.9 * sum(len(each.text) for each in documents if not each.text.isascii())
-    return is_dense and edges >= 16 and cuts * 50 <= edges
+    return expected >= 3 and cuts * 10 <= expected
 
 
 class Reading(NamedTuple):
@@ -129,6 +128,7 @@ class Reading(NamedTuple):
     fit: int
     falls_short: bool | None = None  # by one character. None if its end does not tell
     following: str = ""  # the character after it
+    is_shifted: bool = False  # it starts at no word's start, and ends inside a word
 
     @property
     def fault(self) -> str:
@@ -162,9 +162,8 @@ def to_code_points(
     else:
         stored = any(mention.text is not None for each in marked for mention in each.mentions)
         texts = [document.text for document in marked]
-        units = list(
-            plausible_units(texts, graphemes=graphemes and not _fit_clusters(marked), stored=stored)
-        )
+        graphemes = graphemes and not _fit_clusters(marked)
+        units = list(_plausible_units(texts, graphemes=graphemes, stored=stored))
     tried = _try_units(units, marked)
     inclusive = ENDS[True] in words
     if words.isdisjoint(ENDS):
@@ -177,6 +176,8 @@ def to_code_points(
     if readings := tried[unit]:
         if any_ends and not inclusive and words.isdisjoint(ENDS):
             _check_exclusive(readings, words)
+        if not (words or options.snap):
+            _check_shift(readings)
         report.units[str(unit) + f",{ENDS[True]}" * inclusive].append(Place(marked[0].place.file))
     for reading in readings:
         mention = reading.mention
@@ -319,6 +320,17 @@ def _check_fit(readings: list[Reading]) -> None:
         )
 
 
+def _check_shift(readings: list[Reading]) -> None:
+    shifted = [each for each in readings if each.is_shifted and each.mention.text is None]
+    if len(shifted) > max(1, len(readings) / 2):
+        mention = shifted[0].mention
+        raise mention.place.error(
+            f"most mentions are off at both ends: {mention.start}-{mention.end} is {shifted[0]}. "
+            "If the text was trimmed or normalised since, restore it. If they are "
+            "meant, pass --offsets code-points."
+        )
+
+
 def _check_lead(best: Unit, rival: Unit, pairs: list[tuple[Reading, Reading]]) -> None:
     disputed = [(a, b) for a, b in pairs if not b.fault and a.text.strip() != b.text.strip()]
     wins, losses = sum(a.fit > b.fit for a, b in pairs), sum(a.fit < b.fit for a, b in pairs)
@@ -356,21 +368,23 @@ def _read_as(unit: Unit, documents: list[Document]) -> list[Reading]:
                 fit = _fit_to_words(found, document.text, ranges)
             else:
                 fit = _fit_to_string(found, mention.text)
-            short = fit != _GOOD and _falls_short(mention, found, document.text, ranges)
-            following = document.text[ranges[-1][1] : ranges[-1][1] + 1]
-            readings.append(Reading(mention, ranges, found, fit, short, following))
+            text, start, end = document.text, ranges[0][0], ranges[-1][1]
+            starts_off = found[:1].isspace() or bool(_INSIDE_SPACED_WORD.match(text, start))
+            if fit == _GOOD:
+                short: bool | None = False
+            elif mention.text is not None:
+                following = text[end : end + 1].strip()
+                short = True if following and found + following == mention.text else None
+            else:
+                short = None if starts_off else _falls_short(text, end)
+            is_shifted = starts_off and bool(_INSIDE_SPACED_WORD.match(text, end))
+            readings.append(
+                Reading(mention, ranges, found, fit, short, text[end : end + 1], is_shifted)
+            )
     return readings
 
 
-def _falls_short(
-    mention: Mention, found: str, text: str, ranges: list[tuple[int, int]]
-) -> bool | None:
-    start, end = ranges[0][0], ranges[-1][1]
-    if mention.text is not None:
-        following = text[end : end + 1].strip()
-        return True if following and found + following == mention.text else None
-    if text[start : start + 1].isspace() or _INSIDE_SPACED_WORD.match(text, start):
-        return None  # it is shifted, not short
+def _falls_short(text: str, end: int) -> bool | None:
     if _LAST_OF_WORD.match(text, end):
         return True
     return None if _INSIDE_WORD.match(text, end) else False

@@ -1,7 +1,6 @@
 """The one reader of tables: CSV and TSV as people save them, Excel workbooks and Parquet."""
 
 import csv
-import io
 import re
 import warnings
 import zlib
@@ -59,16 +58,13 @@ def filled(cells: Sequence[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
 
-def read_tables(
-    source: Source, kind: str, find: FindHeader, report: Report, *, whole: bool = False
-) -> Iterator[Table]:
-    """`kind` is "xlsx" or one of DIALECTS. With `whole`, one bad byte refuses the file."""
+def read_tables(source: Source, kind: str, find: FindHeader, report: Report) -> Iterator[Table]:
+    """`kind` is "xlsx" or one of DIALECTS. Text is streamed, and may hold bad bytes."""
     if kind == "xlsx":
         with _open_workbook(source) as sheets:
             yield from (_read_sheet(sheet, source, find, report) for sheet in sheets)
         return
-    lines = io.StringIO(source.text, newline="") if whole else source.stream_lines(newline="")
-    head = _head(lines)
+    head = _head(lines := source.stream_lines(newline=""))
     if not any(map(str.strip, head)):
         raise source.at().error("it is empty, or has nothing in its first lines.")
     head[0] = head[0].removeprefix("\ufeff")
@@ -81,6 +77,13 @@ def read_tables(
     yield _table(source.at(), above, rows, report)
 
 
+def read_whole_tables(
+    source: Source, kind: str, find: FindHeader, report: Report
+) -> Iterable[Table]:
+    """Within the limit for one file, which one bad byte refuses. An empty one has none."""
+    return read_tables(source, kind, find, report) if kind == "xlsx" or source.text.strip() else ()
+
+
 def read_rows(
     source: Source, find: FindHeader, report: Report
 ) -> Iterator[tuple[Place, dict[str, Any]]]:
@@ -91,7 +94,7 @@ def read_rows(
                 yield from parquet_records(file, source)
         return
     kind = source.suffix[1:] if source.suffix in SUFFIXES else "csv"
-    for table in read_tables(source, kind, find, report, whole=True):
+    for table in read_whole_tables(source, kind, find, report):
         names = [name.strip() for name in table.header]
         check_unique(names, table.place)
         for row in table.rows if names else ():
@@ -136,7 +139,9 @@ def _head(lines: Iterator[Line]) -> list[Line]:
     head, size = [], 0
     for line in islice(lines, HEAD_ROWS):
         head.append(line)
-        if (size := size + len("".join(line))) > BUFFER_BYTES:
+        if (
+            size := size + (len(line) if isinstance(line, str) else sum(map(len, line)))
+        ) > BUFFER_BYTES:
             break
     return head
 

@@ -2,17 +2,19 @@
 
 import re
 from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 
 from ..data.document import InputError, Place
 from .report import Report
-from .tables import HEAD_ROWS, Row, Table, filled, read_tables
+from .tables import HEAD_ROWS, Row, Table, filled, read_whole_tables
 from .walk import single_file
 
 _PLAIN_HEADINGS = ("term", "terms", "pattern")  # the others may well be terms themselves
 _TERM = (*_PLAIN_HEADINGS, "phrase", "name", "text", "entity", "word", "synonym")
 _LABEL = ("label", "labels", "type", "entity type", "category", "class", "tag", "kind")
 _ID = ("id", "code", "cui")
+_CSV_HEADER = re.compile(rf'"?({"|".join(_TERM)})"?[,;] ?"?({"|".join(_LABEL)})"?\s*[\r\n]', re.I)
 _LABEL_STYLE = re.compile("[A-Z_-]+")
 _MOST_LABELS, _MOST_LABELS_A_TERM, _MOST_CHARACTERS = 64, 10, 2000
 _ADD_HEADER = "Add a header that names `term` and `label`"
@@ -26,13 +28,15 @@ def read_terms(path: Path, lang: str = "xx") -> list[tuple[Place, str, str]]:
     source.lang = lang
     if source.suffix in (".json", ".jsonl"):
         raise source.at().error("a term list is a table or has one term a line. Save it as CSV.")
-    # In any other file, commas and quotation marks are part of a term.
-    kind = source.suffix[1:] if source.suffix in (".csv", ".tsv", ".xlsx") else "unquoted-tsv"
-    is_empty = kind != "xlsx" and not source.text.strip()
-    tables = () if is_empty else read_tables(source, kind, lambda _: None, Report(), whole=True)
+    kind = source.suffix[1:] if source.suffix in (".csv", ".xlsx") else "tsv"
+    if kind == "tsv" and _CSV_HEADER.match(source.text):
+        kind = "csv"
+    tables = read_whole_tables(source, kind, lambda _: None, Report())
     sheets = [(rows, _find_header(rows)) for rows in map(_check_rows, tables) if rows]
     with_header = [(rows, head) for rows, head in sheets if head is not None]
-    terms = [term for rows, head in with_header or sheets for term in _terms(rows, head, kind)]
+    with_labels = [(rows, head) for rows, head in sheets if any(_cell(row, 1) for row in rows)]
+    sheets = with_header or with_labels or sheets  # the others hold notes
+    terms = [term for rows, head in sheets for term in _terms(rows, head, kind)]
     for place, text, _ in terms:
         if not text:
             raise place.error("this row has no term. Fill it in, or delete the row.")
@@ -59,7 +63,7 @@ def _check_rows(table: Table) -> list[Row]:
             last = row.number + breaks
             raise row.place.error(f"it runs on to line {last}, as a quotation mark is not closed.")
         rows.append(row._replace(cells=[cell.lstrip("\ufeff").strip() for cell in row.cells]))
-    return rows
+    return [row for row in rows if not row.cells[0].startswith("# ")]  # comments
 
 
 def _terms(rows: list[Row], head: int | None, kind: str) -> list[tuple[Place, str, str]]:
@@ -77,6 +81,14 @@ def _terms(rows: list[Row], head: int | None, kind: str) -> list[tuple[Place, st
             f"few lines have a comma, so it may be part of this term. {_ADD_HEADER}, or save the "
             "list as .txt."
         )
+    endings = [re.findall(r"[,;](\S[^,;]*)$", _cell(row, 0)) for row in rows]
+    if (
+        kind == "tsv"
+        and not labelled
+        and all(endings)
+        and 0 < len({*chain(*endings)}) * 2 <= len(rows)
+    ):
+        raise rows[0].place.error("each line seems to end in a label. Save the list as .csv.")
     term, label = (_column(header, _TERM), _column(header, _LABEL)) if header else _order(rows)
     return [(row.place, _cell(row, term), _cell(row, label)) for row in rows]
 

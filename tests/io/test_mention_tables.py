@@ -49,6 +49,19 @@ def test_the_output_of_apply_reads_back(write, read, tmp_path, suffix, texts):
     assert read(tmp_path).report.skipped_files.total == 1
 
 
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "parquet"])
+def test_scripts_without_spaces_read_back(write, read, tmp_path, suffix):
+    if suffix == "parquet":
+        pytest.importorskip("pyarrow")
+    gold = {"𠮷田さんは東京大学へ": [(0, 2), (5, 9), (5, 7)], "ที่นี่มีภูเก็ตสวย": [(8, 14)]}
+    documents = [
+        Document(each.id, each.text, [Mention.continuous(*ends, "名") for ends in gold[each.text]])
+        for each in read_texts(write("texts.lines", "\n".join(gold)))
+    ]
+    WRITERS[suffix].join([WRITERS[suffix].encode(documents)], tmp_path / f"a.{suffix}", Setup())
+    assert [text for text, _ in read(tmp_path).mentions] == ["𠮷田", "東京大学", "東京", "ภูเก็ต"]
+
+
 def test_corrections_in_a_workbook(write, read, tmp_path):
     path = write_mentions(write("texts.csv", TABLE), tmp_path / "mentions.csv")
     header, *rows = csv.reader(io.StringIO(path.read_text()))

@@ -195,6 +195,7 @@ def test_a_file_that_yields_no_mentions(write, read):
         ("word,tag\nIn,O\nNew,LOC\nYork,LOC\n", "In New York", [("New York", "LOC")]),
         ("May report\nTo\tO\nAna\tPER\nnow\tO\n", "To Ana now", [ANA]),
         ("May report\t\n\t\nTo\tO\nAna\tPER\nnow\tO\n", "To Ana now", [ANA]),
+        ("sep=,\nword,tag\nTo,O\nAna,B-PER\n", "To Ana", [ANA]),
         ("May report,\nword,tag\nTo,O\nAna,B-PER\n", "To Ana", [ANA]),
         ("To\tO\nx@y\tE-MAIL\nor\tO\nAna\tPER\n", None, [("x@y", "E-MAIL"), ANA]),
         ("# id = 1\nTo\tO\nx@y\tE-MAIL\n", "To x@y", [("x@y", "E-MAIL")]),

@@ -88,6 +88,19 @@ def test_prodigys_tokens_settle_the_unit(write, read):
     assert read(path).mentions == [("北京", "GPE")]
 
 
+def test_offsets_that_part_no_grapheme_count_code_points(write, read):
+    path = write("a.jsonl", [{"text": "ที่นี่มีภูเก็ตสวย", "label": [[8, 14, "L"]]}] * 5)
+    assert read(path, offsets="end-exclusive").mentions == [("ภูเก็ต", "L")] * 5
+
+
+def test_a_text_that_was_changed_after_annotation(write, read):
+    spans = [{"start": 3, "end": 7, "label": "L"}, {"start": 11, "end": 15, "label": "L"}]
+    path = write("a.jsonl", [{"text": " In Oslo or Rome", "spans": spans}])
+    with pytest.raises(NestedNERError, match="line 1: most mentions are off at both ends"):
+        read(path)
+    assert read(path, offsets="code-points").mentions == [("Osl", "L"), ("Rom", "L")]
+
+
 def test_a_few_misfits_are_dropped_and_many_stop(write, read):
     write("a.txt", "Sony and IBM and Nokia")
     good = "T1\tORG 0 4\tSony\nT2\tORG 9 12\tIBM\n"

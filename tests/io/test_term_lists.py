@@ -36,11 +36,19 @@ def test_a_list_with_no_header(write, name, rows):
         ("t.csv", "zinc,drug\nzinc,metal\nzinc,food\n", "either column"),
         ("t.csv", "zinc\n1,2-diol\niron\n", "line 2.*part of this term"),
         ("t.csv", "term,label\n1,2-diol,DRUG\n", "line 2.*more cells than the header"),
+        ("t.txt", "zinc,DRUG\niron,DRUG\n", "end in a label"),
         ("t.jsonl", '{"label": "DRUG", "pattern": "zinc"}\n', "Save it as CSV"),
         ("t.txt", "a" * 3000, "line 1.*limit of 2,000"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_an_ambiguous_list_is_refused(write, name, content, message):
     with pytest.raises(NestedNERError, match=message):
         read_terms(write(name, content))
+
+
+@pytest.mark.parametrize(
+    "content", ['# From May\n"1,2-diol"\tDRUG\n', 'term,label\n"1,2-diol",DRUG\n'], ids=range(2)
+)
+def test_a_table_that_a_spreadsheet_saved_as_text(write, content):
+    assert [row[1:] for row in read_terms(write("t.txt", content))] == [("1,2-diol", "DRUG")]

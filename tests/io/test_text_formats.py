@@ -26,7 +26,7 @@ def test_brat_lines(write, read):
     account = result.report.describe()
     assert "6 read = 2 kept + 1 adjusted + 3 dropped" in account
     assert f"discontinuous (see --discontinuous): 1\n      {path}, line 1" in account
-    assert f"not brat annotations were left out: 1\n      {path}, line 7" in account
+    assert f"not brat annotations were skipped: 1\n      {path}, line 7" in account
 
     def added(**options):
         return sorted(set(read(path, **options).mentions) - set(whole))

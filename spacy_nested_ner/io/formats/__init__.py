@@ -23,7 +23,6 @@ from . import (
     plain_text,
     prodigy,
     pubmed,
-    three_lines,
     uima,
     webanno,
 )
@@ -47,7 +46,7 @@ FORMATS = (
     inline_xml.GENIA,
     pubmed.PUBTATOR,
     _unless(json_file.FORMAT, pubmed.BIOC, uima.FORMAT, pubmed.PUBANNOTATION, _TABLE),
-    three_lines.FORMAT,
+    columns.THREE_LINES,
     _unless(columns.FORMAT, webanno.FORMAT, pubmed.PUBTATOR, conllu.FORMAT, _TABLE, _STUDIO),
     docbin.FORMAT,
     pubmed.BIOC,

@@ -52,7 +52,7 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     if stray and not (mentions or links):
         raise stray[0].error("not brat standoff. A line looks like 'T1<tab>ORG 0 4<tab>Sony'.")
     if stray:
-        report.notes["lines that are not brat annotations were left out"] += stray
+        report.notes["lines that are not brat annotations were skipped"] += stray
     if mentions:
         _check_whole(source, mentions, text)
     document = Document(source.path.stem, text, mentions, source.at(), links=links)

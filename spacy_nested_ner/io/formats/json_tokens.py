@@ -10,7 +10,6 @@ from ...data.document import Document, Mention, Place
 from ..json_values import WORD_KEYS, Item, first_of, is_mention, read_mentions, whole_number
 from ..options import Options
 from ..report import Report
-from ..tag_names import Names
 from ..tokens import (
     TagDecoder,
     document_from_tokens,
@@ -35,6 +34,8 @@ KEYS = _MENTIONS + _TAGS
 _LEVEL = re.compile(r"(nested|inner)_(ner_)?tags|ner_tags_(\d+|nested|inner)")
 _SPACES = ("spaces", "space_after", "spaceafter", "trailing_whitespace", "whitespace", "ws")
 _COUNTED = ("by-document", "by-sentence")
+
+Names = dict[int, str]  # of integer tags
 
 
 @dataclass

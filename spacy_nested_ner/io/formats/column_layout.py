@@ -9,9 +9,9 @@ from functools import partial
 from itertools import islice, pairwise
 from operator import itemgetter
 
-from .source import Source
-from .tables import DIALECTS, HEAD_ROWS, guess_dialect
-from .tokens import find_completion, parse_cell
+from ..source import Source
+from ..tables import DIALECTS, HEAD_ROWS, guess_dialect
+from ..tokens import find_completion, parse_cell
 
 _SAMPLE_ROWS = 5000
 _ENOUGH_ROWS = 8  # to tell a column of numbers from a sentence that happens to have some
