@@ -6,10 +6,13 @@ from typing import Annotated
 import typer
 
 from ..errors import NestedNERError
-from ..files import check_outputs
-from ..io.formats import TOOLS, choose_writer
-from ..io.options import Options, TextOptions
-from ..io.writing import find_brat_config
+from ..io.format import Setup
+from ..io.formats import TOOLS
+from ..io.label_studio_client import project_url
+from ..io.options import TextOptions
+from ..io.report import Report
+from ..io.texts import Texts
+from ..io.writing import check_tool_output, find_brat_config
 from ..training.settings import load_settings
 from .options import (
     BratConfig,
@@ -29,19 +32,23 @@ from .options import (
 
 
 def suggest(
-    first: Annotated[str, typer.Argument(metavar="[MODEL]", help="Default: the folder's.")],
+    first: Annotated[str, typer.Argument(metavar="[MODEL]", help="Default: the folder's.")] = "",
     second: Annotated[
         str, typer.Argument(metavar="POOL", help="Unlabelled texts: a file, folder or archive.")
-    ],
+    ] = "",
     third: Annotated[
-        str | None, typer.Argument(metavar="OUTPUT", help="The file or folder for the tool.")
+        str | None,
+        typer.Argument(metavar="OUTPUT", help="The tool's file or folder, or a project's URL."),
     ] = None,
     n: Annotated[int, typer.Option("-n", "--n", min=1, help="How many texts to pick.")] = 50,
     to: Annotated[
         str | None, typer.Option(help=f"{', '.join(TOOLS)}. Default: by the output's extension.")
     ] = None,
     exclude: Annotated[
-        Path | None, typer.Option(help="Annotations whose texts are done, such as corpus/.")
+        Path | None, typer.Option(help="Annotations whose texts are done, beside those of corpus/.")
+    ] = None,
+    take_back: Annotated[
+        Path | None, typer.Option(help="An earlier OUTPUT, whose texts nobody will annotate.")
     ] = None,
     text_column: TextColumn = "text",
     id_column: IdColumn = None,
@@ -53,17 +60,21 @@ def suggest(
 ) -> None:
     """Pick the texts most worth annotating, and write them with the model's mentions."""
     from ..corpus.reading import read_documents
-    from ..io.format import Setup
-    from ..io.report import Report
-    from ..io.texts import Texts
-    from ..io.writing import find_brat_config, write_documents
     from ..jobs import suggest as suggesting
     from ..pipeline.loading import find_labels, find_spans_key, load_pipeline, use_gpu
 
+    if take_back:
+        print(f"Took back {suggesting.take_back(take_back):,} texts, to be suggested again.")
+    if not second:
+        if first or not take_back:
+            raise typer.BadParameter("Name the unlabelled texts and the output.")
+        return
     model, *paths = model_input_output(first, second, third)
     pool, output = map(Path, paths)
-    check_outputs([output], [pool, exclude, model], folders=True)
-    chosen = choose_writer(output, to)
+    settings, is_ours = load_settings(lang="xx"), suggesting.is_last_batch(output)
+    # A new batch may go among the annotations, but not over one of them.
+    inputs = [pool, exclude, model, brat_config, settings.data * (output.is_file() and not is_ours)]
+    chosen = check_tool_output(output, to, inputs, is_ours=is_ours)
     if chosen not in (*TOOLS, "spacy"):
         raise NestedNERError(f"Name the tool that will read {output} with --to {'|'.join(TOOLS)}.")
     config = find_brat_config(brat_config, pool) if chosen == "brat" else ""
@@ -72,42 +83,37 @@ def suggest(
         encoding=encoding,
         text_column=text_column,
         id_column=id_column,
-        lang=load_settings(lang="xx").lang,
+        lang=settings.lang,
     )
     texts = Texts(pool, options)
-    done = read_documents(exclude, Options(), Report()) if exclude else []
+    done = read_documents(exclude, suggesting.EXCLUDING, Report()) if exclude else []
     use_gpu(gpu_id)
     nlp = load_pipeline(model)
     nlp.max_length = max_length or nlp.max_length
-    documents, n_pool, n_annotated, n_repeated = suggesting.suggest(nlp, texts.strictly(), n, done)
     setup = Setup(find_labels(nlp, find_spans_key(nlp)), config)
-    for note in (*texts.notes(), *write_documents(documents, output.resolve(), chosen, setup)):
-        print(note)
-    print(
-        f"Of the pool's {n_pool:,} texts, {n_annotated:,} are annotated already and "
-        f"{n_repeated:,} repeat another.\nWrote {len(documents):,} texts "
-        f"({sum(len(each.tokens or ()) for each in documents):,} words), best first, to {output}"
-    )
+    notes = suggesting.send_batch(nlp, texts.strictly(), n, done, output, chosen, setup)
+    print("\n".join([*texts.notes(), *notes]))
 
 
 @with_flags("lang", reading=True)
 def convert(
     data: Input,
-    output: Annotated[Path, typer.Argument(help="The .spacy file, or the tool's file or folder.")],
+    output: Annotated[
+        Path, typer.Argument(help="The .spacy file, or the tool's file, folder or URL.")
+    ],
     *,
     to: Annotated[str | None, typer.Option(help=f"Write for a tool: {', '.join(TOOLS)}.")] = None,
     brat_config: BratConfig = None,
     verbose: Verbose = False,
     flags: Flags,
 ) -> None:
-    """Convert annotations to one .spacy file or for a tool, and account for every mention."""
+    """Convert annotations to one .spacy file or for a tool, and report on every mention."""
     from ..corpus.converting import convert_file
 
     settings, input_path = own_settings(flags), Path(data)
-    check_outputs([output], [data, settings.options.texts], folders=True)
     config = find_brat_config(brat_config, input_path) if brat_config else ""
     _, report, notes = convert_file(input_path, output, settings.lang, settings.options, to, config)
-    print("\n".join([report.describe(verbose), *notes, f"Wrote {output}"]))
+    print("\n".join([report.describe(verbose), *notes, f"Wrote {project_url(output) or output}"]))
 
 
 @with_flags("lang", reading=True)

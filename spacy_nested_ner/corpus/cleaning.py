@@ -1,42 +1,77 @@
-"""Decide which layers, versions and mentions are gold, and enter each in the report once."""
+"""Which layers, labels and mentions are gold. Each mention is entered in the report once."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import groupby
+from math import prod
 
-from ..data.document import Document, Mention, tidy_fragments
+from ..data.document import NOT_GOLD, SPANS_KEY, Document, Mention, tidy_fragments
 from ..data.nesting import Extent
 from ..errors import NestedNERError
 from ..io import limits
-from ..io.offsets import snap_to_words
-from ..io.options import Options
+from ..io.offsets import cuts_a_word, snap_to_words
+from ..io.options import ALL, Options, split_list
 from ..io.report import Report
+from .versions import SUBMITTED, UNCONFIRMED, FileRead
 
-ALL = "all"
-# Reasons for dropping a mention that say that it is no gold, and not that gold was lost.
-_NOT_GOLD = re.compile(r"duplicate|rejected|see --(layer|keep-labels|drop-labels)")
+NOT_YET_ANNOTATED = (
+    "If they are not yet annotated, training would learn from them to find nothing: pass --empty "
+    "unannotated or --empty drop. If they have no entities, pass --empty negative"
+)
+_USUAL_ADVICE = "Check that the export includes the annotations, or choose others with --layer"
 _SURROGATE = re.compile("[\ud800-\udfff]")
+_ENTITY_LAYER = re.compile(r"(?i:entit|mention|^spans$|(?<![a-z])ner?(?![a-z]))|NER")
+_OTHER_LAYER = re.compile(
+    r"(?i)^([ux]?pos|lemma|stem|ents|sents)$"
+    r"|morph|surfaceform|token|chunk|sentence|paragraph|section|heading|layout|comment"
+)
+_LABELS_SHOWN = 40
+_SOME_EMPTY = 0.05  # of the documents
+_BY_CHANCE = 0.005  # how often a run of that length may come of shuffling the documents
+_LONG_RUN, _MANY_MENTIONS = 4, 5
 
 
-def choose_layers(groups: list[list[Document]], options: Options) -> None:
-    """Drop the mentions of all but one layer. The documents of a group share their layers."""
+def choose_layers(groups: Mapping[tuple[str, str], list[Document]], options: Options) -> None:
+    """Drop the mentions of all but one layer. A group, by format and file, shares its layers.
+
+    The flag does not apply to a format that lacks its layer, such as that of a later round.
+    """
     if options.layer == ALL:
         return
-    layers = [_layers(documents) for documents in groups]
-    known = dict.fromkeys(name for names in layers for name in names)
-    declared = {name for documents in groups for document in documents for name in document.layers}
-    if options.layer and options.layer not in known.keys() | declared:
+    layers = {key: _layers(documents) for key, documents in groups.items()}
+    formats = {
+        key[0]
+        for key, documents in groups.items()
+        if options.layer in layers[key] or any(options.layer in each.layers for each in documents)
+    }
+    if options.layer and not formats:
+        known = dict.fromkeys(repr(name) for names in layers.values() for name in names)
         raise NestedNERError(
             f"--layer {options.layer}: no such layer. The input has "
-            f"{', '.join(map(repr, known)) or 'only one, without a name'}."
+            f"{', '.join(known) or 'only one, without a name'}."
         )
-    for documents, names in zip(groups, layers, strict=True):
-        chosen = options.layer or next(iter(names), "")
+    for key, documents in groups.items():
+        chosen = options.layer if key[0] in formats else _entity_layer(layers[key], documents[0])
         for document in documents:
             for mention in document.mentions:
                 if mention.layer not in (chosen, ""):
                     mention.dropped = f"in layer {mention.layer!r}, not {chosen!r} (see --layer)"
+
+
+def _entity_layer(names: list[str], first: Document) -> str:
+    """The only one that is named for entities, or else that is not named for something else."""
+    if len(names) < 2 or names[0] == SPANS_KEY:
+        return next(iter(names), "")
+    likely = [name for name in names if not _OTHER_LAYER.search(name)]
+    likely = [name for name in likely if _ENTITY_LAYER.search(name)] or likely
+    # Whether a Doc is annotated has been settled by its first key.
+    if len(likely) == 1 and (first.doc is None or likely[0] == names[0]):
+        return likely[0]
+    raise first.place.error(
+        f"there are several span layers: {', '.join(map(repr, names))}. Name that of the entities, "
+        f"as in --layer {(likely or names)[0]}, or read them all with --layer all."
+    )
 
 
 def _layers(documents: list[Document]) -> list[str]:
@@ -49,39 +84,48 @@ def _layers(documents: list[Document]) -> list[str]:
     return sorted(used, key=lambda name: rank.get(name, 0))
 
 
-def choose_annotators(documents: list[Document], options: Options) -> list[Document]:
-    """One document for each text that comes in several versions. The others are marked skipped."""
-    versions: dict[object, list[Document]] = defaultdict(list)
-    for document in documents:
-        if document.rejected and options.rejected == "drop":
-            document.skipped = f"{document.rejected} (see --rejected)"
-        if document.annotator is not None and not document.skipped:
-            versions[document.part, document.id, document.text].append(document)
-    names = dict.fromkeys(document.annotator for group in versions.values() for document in group)
-    if options.annotator not in (None, ALL, *names):
-        raise NestedNERError(
-            f"--annotator {options.annotator}: no such annotator. The input names "
-            f"{', '.join(repr(name) for name in names if name) or 'none'}."
-        )
-    merged = set()
-    for group in versions.values():
-        # Tools also export the texts that an annotator has not reached, with no mentions.
-        first = max(group, key=lambda r: (r.review_status, any(not m.dropped for m in r.mentions)))
-        chosen = options.annotator or first.annotator
-        kept = [document for document in group if chosen in (ALL, document.annotator)]
-        best = max((document.review_status for document in kept if chosen != ALL), default=0)
-        for document in kept:
-            if document.review_status < best:
-                document.skipped = "another version is the ground truth or passed review"
-        kept = [document for document in kept if not document.skipped]
-        for document in group:
-            if chosen not in (ALL, document.annotator):
-                document.skipped = f"by {document.annotator!r}, not {chosen!r} (see --annotator)"
-        # One annotator may see a text several times, as in a pass for each label.
-        for document in kept[1:]:
-            kept[0].mentions += document.mentions
-            merged.add(id(document))
-    return [document for document in documents if id(document) not in merged]
+def map_labels(documents: list[Document], options: Options) -> None:
+    """Renaming comes first. The other two flags take a label's old name or its new one."""
+    keep, drop = split_list(options.keep_labels), split_list(options.drop_labels)
+    names = _parse_renaming(options.rename_labels)
+    if not (keep or drop or names):
+        return
+    mentions = [m for document in documents for m in document.mentions]
+    found = {mention.label.strip() for mention in mentions if mention.label}
+    known = found | set(names.values())
+    for flag, unknown in (
+        ("rename", names.keys() - found),
+        ("keep", keep - known),
+        ("drop", drop - known),
+    ):
+        if unknown:
+            raise NestedNERError(
+                f"--{flag}-labels: no mention has the label {min(unknown)!r}. The input has "
+                f"{', '.join(map(repr, sorted(found)[:_LABELS_SHOWN])) or 'none'}."
+            )
+    for mention in mentions:
+        old = mention.label.strip()
+        new = names.get(old, old)
+        if drop & {old, new}:
+            mention.dropped = f"label {old!r} (see --drop-labels)"
+        elif keep and not keep & {old, new}:
+            mention.dropped = f"label {old!r} (see --keep-labels)"
+        elif new != old and not mention.dropped:
+            mention.label, mention.adjusted = new, f"label {old!r} renamed {new!r}"
+    for hint in (hint for each in documents for hint in (*each.unannotated, *each.incorrect)):
+        hint.label = names.get(hint.label, hint.label)
+
+
+def _parse_renaming(flag: str | None) -> dict[str, str]:
+    names: dict[str, str] = {}
+    for pair in sorted(split_list(flag)):
+        old, _, new = map(str.strip, pair.partition("="))
+        if not (old and new) or names.setdefault(old, new) != new:
+            raise NestedNERError(
+                f"--rename-labels: cannot read {pair!r}. Give each label one new name, as in "
+                "PERSON=PER,CITY=LOC."
+            )
+    return names
 
 
 def clean(documents: list[Document], options: Options, report: Report) -> list[Document]:
@@ -131,7 +175,7 @@ def _clean_mentions(document: Document, options: Options, report: Report) -> Ite
             mention.dropped = "" if shapes else "duplicate (see --duplicates)"
         if mention.dropped:
             report.dropped[mention.dropped].append(mention.place)
-            if not _NOT_GOLD.search(mention.dropped):
+            if not NOT_GOLD.search(mention.dropped):
                 document.lost = document.lost | {
                     mention.dropped: document.lost.get(mention.dropped, 0) + 1
                 }
@@ -198,3 +242,71 @@ def _check_nesting(mentions: list[Mention]) -> None:
                 f"more mentions overlap here than the limit of {limits.NESTING}. "
                 "Check that these are entities and not candidate spans."
             )
+
+
+def note_warnings(
+    gold: list[Document], files: Mapping[str, FileRead], options: Options, report: Report
+) -> None:
+    """Signs that a file was misread, which no single reader can see. `files` is by name."""
+    has_mentions = {files[each.place.file].format for each in gold if each.mentions}
+    for name, own in groupby(gold, lambda each: each.place.file):
+        documents, file = list(own), files[name]
+        cuts = [cuts_a_word(each.text, mention) for each in documents for mention in each.mentions]
+        if sum(cuts) * 2 > len(cuts):
+            report.warnings[
+                "most mentions start or end inside a word. The offsets may count in another way "
+                "(see --offsets, such as end-inclusive or utf-16), or the text was changed"
+            ].append(file.source.at())
+        elif cuts or (options.empty not in ("stop", "warn") and file.format in has_mentions):
+            continue
+        elif len(documents) > 1 or file.format not in has_mentions:
+            advice = file.source.advice or _USUAL_ADVICE
+            report.warnings[f"files that yield no mentions. {advice}"].append(file.source.at())
+
+
+def check_empty(
+    gold: list[Document], files: Mapping[str, FileRead], options: Options, report: Report
+) -> None:
+    """Stop where documents with no mentions look unfinished, and their files cannot tell."""
+    for each in gold:
+        each.is_negative |= is_doubtful(each) and files[each.place.file].format in SUBMITTED
+    if not (empty := [each for each in gold if is_doubtful(each)]):
+        return
+    if not look_unfinished(gold):
+        places = [each.place for each in empty if files[each.place.file].format in UNCONFIRMED]
+        for place in places:
+            report.notes["documents taken to have no entities (see --empty)"].append(place)
+    # A Doc says that it is not annotated by having no span group.
+    elif options.empty == "warn" or all(each.doc is not None for each in empty):
+        warning = f"documents with no mentions. {NOT_YET_ANNOTATED}"
+        report.warnings[warning] += [each.place for each in empty]
+    else:
+        raise empty[-1].place.error(
+            f"{len(empty):,} of the {len(gold):,} documents have no mentions, such as this one, "
+            f"and the files do not say why. {NOT_YET_ANNOTATED}."
+        )
+
+
+def is_doubtful(document: Document) -> bool:
+    return document.annotated and not (document.mentions or document.is_negative)
+
+
+def look_unfinished(documents: Sequence[Document]) -> bool:
+    """Whether the documents with no mentions come in a run, or are too long to have none."""
+    empty = [document for document in documents if is_doubtful(document)]
+    marked = [document for document in documents if document.mentions]
+    if not marked or len(empty) < 2:
+        return False
+    by_file = (list(own) for _, own in groupby(documents, lambda each: each.place.file))
+    ends = {id(documents[-1]), *(id(own[-1]) for own in by_file if len(own) > 1)}
+    for run in (list(run) for is_empty, run in groupby(documents, is_doubtful) if is_empty):
+        # Real text has its stretches without entities, so a run must be large, or end a file.
+        is_last = id(run[-1]) in ends
+        if len(run) > 2 and (is_last or len(run) >= _SOME_EMPTY * len(documents)):
+            chance = prod((len(empty) - k) / (len(documents) - k) for k in range(len(run)))
+            chance *= len(ends) if is_last else len(marked) + 1  # the places where it could be
+            if chance < _BY_CHANCE or len(run) == len(empty) >= _LONG_RUN:
+                return True
+    rate = sum(len(each.mentions) for each in marked) / sum(len(each.text) for each in marked)
+    expected = rate * sum(len(each.text) for each in empty) / len(empty)
+    return expected >= _MANY_MENTIONS and len(empty) >= _SOME_EMPTY * len(documents)

@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,17 +14,19 @@ from spacy.tokens import Doc, DocBin
 
 from .._compat import quick_msgpack
 from ..data.docs import from_doc, to_doc
-from ..data.document import PARTS, Document
+from ..data.document import PARTS, Document, Place, text_key
 from ..data.fingerprints import text_fingerprint
 from ..errors import NestedNERError, NestedNERWarning
-from ..files import atomic_write
+from ..files import atomic_write, check_outputs
 from ..io.format import Setup
-from ..io.formats import TOOLS, choose_writer
+from ..io.formats import TOOLS
 from ..io.formats.brat import whole_links
+from ..io.label_studio_client import Project, project_url
 from ..io.options import Options
 from ..io.report import Report
 from ..io.texts import Texts
-from ..io.writing import write_documents
+from ..io.writing import check_tool_output, write_documents
+from .memory import Memory
 from .reading import Data, describe_data, read_documents
 from .splitting import HELD_OUT_SHARE, split
 
@@ -56,23 +58,21 @@ def write_docs(outputs: Mapping[Path, Iterable[Doc]]) -> None:
 
 
 def convert(
-    input_path: str | os.PathLike[str],
+    input_path: Data,
     output_path: str | os.PathLike[str] | None = None,
     *,
     lang: str = "xx",
     to: str | None = None,
     **options: Any,
 ) -> list[Doc]:
-    """Read annotations as Docs and, with `output_path`, also write them: to a .spacy file, or for
-    the annotation tool `to`.
+    """Read annotations, or Docs, as Docs. With `output_path`, also write them: to a .spacy file,
+    for the annotation tool `to`, or to the Label Studio project at that URL.
 
     `options` are the flags of `nested-ner convert`. If anything was skipped, adjusted or
-    dropped, a NestedNERWarning gives the account. Bad input raises NestedNERError.
+    dropped, a NestedNERWarning gives the conversion report. Bad input raises NestedNERError.
     """
     output = None if output_path is None else Path(output_path)
-    docs, report, notes = convert_file(
-        Path(input_path), output, lang, Options.from_keywords(options), to
-    )
+    docs, report, notes = convert_file(input_path, output, lang, Options.from_keywords(options), to)
     losses = [note for note in notes if note.startswith("Left out")]
     if losses or not report.is_lossless:
         warnings.warn("\n".join([report.describe(), *losses]), NestedNERWarning, stacklevel=2)
@@ -80,15 +80,16 @@ def convert(
 
 
 def convert_file(
-    path: Path,
+    data: Data,
     output: Path | None,
     lang: str,
     options: Options,
     to: str | None = None,
     brat_config: str = "",
 ) -> tuple[list[Doc], Report, list[str]]:
-    """The Docs, the account of reading them, and notes on writing them."""
-    to = (to or "spacy").lower()
+    """The Docs, the conversion report, and notes on writing them."""
+    url = project_url(output)
+    to = (to or ("labelstudio" if url else "spacy")).lower()
     if to not in ("spacy", *TOOLS):
         raise NestedNERError(f"--to is one of spacy, {', '.join(TOOLS)}, not {to!r}.")
     if output and to == "spacy" and (output.suffix != ".spacy" or output.is_dir()):
@@ -96,12 +97,19 @@ def convert_file(
             f"{output}: the output must be a file whose name ends in .spacy, unless --to names an "
             "annotation tool."
         )
-    if output and output.resolve() == path.resolve():
-        raise NestedNERError(f"{output}: the output would replace the input. Name another file.")
     if output:
-        choose_writer(output, to)
+        source = os.fspath(data) if isinstance(data, str | os.PathLike) else None
+        check_tool_output(output, to, [source, options.texts])
+    # A model's guesses may go on to a tool, as guesses.
+    passes_guesses = to != "spacy" and options.unchanged == "drop"
+    options = replace(options, lang=lang, unchanged="keep" if passes_guesses else options.unchanged)
     nlp, report = blank_pipeline(lang), Report()
-    documents = read_documents(path, replace(options, lang=lang), report)
+    documents = read_documents(data, options, report)
+    if output:
+        check_tool_output(output, to, report.inputs)
+    for document in documents:
+        if passes_guesses and document.guess:
+            document.is_predicted, document.pre_annotated = True, False
     with quick_msgpack():
         docs = [to_doc(document, nlp, report.note_split) for document in documents]
     notes = []
@@ -111,7 +119,7 @@ def convert_file(
         for document, doc in zip(documents, docs, strict=True):
             document.doc, document.tokens = doc, from_doc(doc).tokens
         setup = Setup(brat_config=brat_config or report.brat_config)
-        notes = write_documents(documents, output.resolve(), to, setup)
+        notes = write_documents(documents, Project(url) if url else output.resolve(), to, setup)
         kept = (len(whole_links(each)) if to == "brat" else 0 for each in documents)
         if lost := sum(len(each.links) for each in documents) - sum(kept):
             notes.append(f"Left out {lost:,} of brat's relations, events, attributes and notes.")
@@ -127,26 +135,37 @@ def prepare(
     *,
     dev_share: float = HELD_OUT_SHARE,
     test_share: float = HELD_OUT_SHARE,
+    remember: bool = True,
 ) -> tuple[dict[str, list[Document]], Report]:
-    """Write train.spacy, dev.spacy and test.spacy into `folder`."""
+    """Write train.spacy, dev.spacy and test.spacy into `folder`.
+
+    With `remember`, this is a round of the working directory, which records what it has read.
+    """
     nlp, report = blank_pipeline(lang), Report()
-    documents = read_documents(data, replace(options, lang=lang), report)
-    earlier = {} if {each.part for each in documents} >= {*PARTS[1:]} else _read_split(folder)
-    parts = split(
-        documents,
-        seed,
-        describe_data(data),
-        dev_share=dev_share,
-        test_share=test_share,
-        earlier=earlier,
-        report=report,
-    )
-    write_parts(parts, folder, nlp, report)
+    with Memory.update() if remember else nullcontext(Memory.load()) as memory:
+        documents = read_documents(data, replace(options, lang=lang), report, memory)
+        name, shares = text_key(folder.resolve().name), [dev_share, test_share]
+        is_given = {each.part for each in documents} >= {*PARTS[1:]}
+        earlier = {} if is_given else _read_split(folder)
+        if earlier and memory.shares.get(name, [HELD_OUT_SHARE] * 2) != shares:
+            earlier = {}
+            report.notes["split afresh, as the shares have changed"].append(Place(str(folder)))
+        memory.shares[name] = shares
+        parts = split(
+            documents,
+            seed,
+            describe_data(data),
+            dev_share=dev_share,
+            test_share=test_share,
+            earlier=earlier,
+            report=report,
+        )
+        write_parts(parts, folder, nlp, report)
     return parts, report
 
 
 def _read_split(folder: Path) -> dict[int, str]:
-    """The part of each text that `folder` holds. Training has seen one that is in several."""
+    """The split of each text that `folder` holds. Training has seen one that is in several."""
     parts = {}
     for part in reversed(PARTS):
         if (path := folder / f"{part}.spacy").is_file():
@@ -162,13 +181,7 @@ def write_parts(
     parts: Mapping[str, list[Document]], folder: Path, nlp: Language, report: Report
 ) -> None:
     outputs = {(folder / f"{part}.spacy"): documents for part, documents in parts.items()}
-    inputs = {Path(place.file).resolve() for places in report.formats.values() for place in places}
-    for output in outputs:
-        if output.resolve() in inputs:
-            raise NestedNERError(
-                f"{output}: the output would replace this input file. "
-                f"Move your files out of {folder}, or name another folder for the output."
-            )
+    check_outputs(outputs, report.inputs)
     write_docs(
         {
             output: (to_doc(document, nlp, report.note_split) for document in documents)

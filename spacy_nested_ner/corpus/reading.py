@@ -1,6 +1,7 @@
 """From a file, folder or archive to clean Documents. spaCy is needed only for .spacy files."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cache, partial
@@ -12,33 +13,34 @@ from ..errors import NestedNERError
 from ..io.format import Format
 from ..io.formats import ANNOTATION_FORMATS, detect, docbin
 from ..io.inception import find_projects, is_inside, mark_version
+from ..io.label_studio_client import project_url, pull
 from ..io.options import Options
 from ..io.report import Report
 from ..io.source import Source
 from ..io.walk import files_around, is_archive, list_sources, unpack
-from .cleaning import choose_annotators, choose_layers, clean
-from .doubts import note_doubts
-from .labels import map_labels
-from .part_names import part_named, parts_by_name
+from .cleaning import check_empty, choose_layers, clean, map_labels, note_warnings
+from .memory import FOLDER, Memory
 from .splitting import name_groups
+from .versions import SUBMITTED, UNCONFIRMED, FileRead, choose_versions
 
-# A file, folder or archive, or Docs.
+# A file, folder or archive, a Label Studio project's URL, or Docs.
 Data = str | os.PathLike[str] | Iterable[Any]
 
 _ORIGINAL = "an uploaded original in a project's source folder"
+_EMPTY_ARCHIVE = 22  # bytes
 _STRAY = "no annotations in a known format"
 # By its suffix, a file must hold annotations, must at least be text, or is not even opened.
 _ANNOTATIONS = {".pubtator", ".conll", ".iob", ".iob2", ".bio", ".bilou", ".bioes"}
 _TEXTS = {".json", ".jsonl", ".tsv", ".xml", ".data", ".xmi", ".conllu", ".parquet"}
 _OTHERS = {".md", ".rst", ".html", ".pdf", ".py", ".sh", ".conf", ".cfg", ".yml", ".yaml", ".log"}
 # Their layers belong to the project, not to one file.
-_PROJECT_FORMATS: tuple[str, ...] = (
-    "WebAnno TSV 3",
-    "Label Studio",
-    "Label Studio MIN",
-    "Label Studio CSV",
-)
-_PROJECT_FORMATS += ("UIMA CAS", "PubAnnotation")
+_PROJECT_FORMATS = (*SUBMITTED[:3], "WebAnno TSV 3", "UIMA CAS", "PubAnnotation")
+_SPLIT_NAMES = {
+    "train": {"train", "training", "trainset", "trainingset", "trn"},
+    "dev": {"dev", "devel", "development", "devset", "developset", "testa"}
+    | {"val", "valid", "validation"},
+    "test": {"test", "testing", "testset", "testb", "tst"},
+}
 
 
 class AnnotationFile(NamedTuple):
@@ -53,33 +55,36 @@ class AnnotationFile(NamedTuple):
         return self.format.read(self.source, options, report)
 
 
-class FileRead(NamedTuple):
-    format: str  # as the account names it
-    source: Source
-    documents: list[Document]
-
-
 def describe_data(data: Data) -> str:
-    return os.fspath(data) if isinstance(data, str | os.PathLike) else "the Docs"
+    return project_url(data) or (
+        os.fspath(data) if isinstance(data, str | os.PathLike) else "the Docs"
+    )
 
 
-def read_documents(data: Data, options: Options, report: Report) -> list[Document]:
+def read_documents(
+    data: Data, options: Options, report: Report, memory: Memory | None = None
+) -> list[Document]:
+    """`memory` learns of the versions that are read. By default it is the working directory's."""
+    if url := project_url(data):
+        data = pull(url, FOLDER, offline=options.offline)
     if isinstance(data, str | os.PathLike):
-        files = _read_path(Path(data), options, report)
+        found = _read_path(Path(data), options, report)
     else:
-        files = _read_docs(data, options, report)
-    groups: dict[object, list[Document]] = defaultdict(list)
-    for name, source, documents in files:
-        groups[name if name in _PROJECT_FORMATS else source.name] += documents
-    documents = [document for file in files for document in file.documents]
-    choose_layers(list(groups.values()), options)
-    chosen = choose_annotators(documents, options)
-    map_labels(chosen, options)
-    gold = clean(chosen, options, report)
-    if not gold:
+        found = _read_docs(data, options, report)
+    documents = choose_versions(found, options, memory or Memory.load())
+    files = {file.source.name: file for file in found}
+    groups: dict[tuple[str, str], list[Document]] = defaultdict(list)
+    for document in (each for each in documents if not each.skipped):
+        format = files[document.place.file].format
+        groups[format, "" if format in _PROJECT_FORMATS else document.place.file].append(document)
+    if groups:
+        choose_layers(groups, options)
+        map_labels(documents, options)
+    if not (gold := clean(documents, options, report)):
         reasons = "; ".join(report.skipped_records)
         raise documents[0].place.error(f"this record and all others were skipped: {reasons}.")
-    note_doubts(gold, {source.name: (name, source) for name, source, _ in files}, options, report)
+    note_warnings(gold, files, options, report)
+    check_empty(gold, files, options, report)
     if options.group:
         name_groups(gold, options.group)
     return gold
@@ -101,45 +106,49 @@ def _read_docs(docs: Iterable[Any], options: Options, report: Report) -> list[Fi
 
 def _read_path(path: Path, options: Options, report: Report) -> list[FileRead]:
     sources = list_sources(path)
+    around = cache(partial(files_around, path))
     if len(sources) == 1 and sources[0].name == str(path):
-        sources[0].beside = cache(partial(files_around, path))
+        sources[0].beside = around
     if not (files := _read_input(sources, options, report)):
         advice = next((f"{each.name}: {each.advice}." for each in sources if each.advice), "")
         hint = advice or "Pass one of its files to learn why."
         if _ORIGINAL in report.skipped_files:
             hint = "Export the project with a secondary format, such as UIMA CAS XMI."
         raise Place(str(path)).error(f"holds no annotations in a known format. {hint}")
+    companions = [each for each in around() if each.is_used] if around.cache_info().misses else []
+    report.inputs += [each.name for each in (*sources, *companions)]
     return files
 
 
 def _read_input(
     sources: list[Source], options: Options, report: Report, *, is_unpacked: bool = False
 ) -> list[FileRead]:
-    """Archives inside the input count if they are a part, or all there is. Others are backups."""
+    """Archives inside the input are read too. Those inside them only in an INCEpTION project."""
     projects = find_projects(sources)
-    if originals := {each for each in sources if is_inside(each, projects, "source")}:
-        report.skipped_files[_ORIGINAL] += [each.at() for each in sources if each in originals]
+    originals = {each for each in sources if is_inside(each, projects, "source")}
     archives = [each for each in sources if is_archive(each) and each not in originals]
+    outer = [each for each in archives if not any(each.path.parts[: len(p)] == p for p in projects)]
+    outer = [each for each in outer if each.size > _EMPTY_ARCHIVE or len(sources) == len(archives)]
+    if outer and not is_unpacked:
+        others = [each for each in sources if each not in outer]
+        return _read_input(others + unpack(outer), options, report, is_unpacked=True)
+    for source in sources:
+        if source in originals:
+            report.skipped_files[_ORIGINAL].append(source.at())
     loose = [each for each in sources if not is_archive(each) and each not in originals]
-    if archives and not projects and not is_unpacked and not _holds_annotations(loose, options):
-        return _read_input(loose + unpack(archives), options, report, is_unpacked=True)
-    wanted = {
-        each
-        for each in archives
-        if (part_named(each.path.name) and not is_unpacked)
-        or is_inside(each, projects, "annotation", "curation")
-    }
-    loose += unpack([each for each in archives if each in wanted])
-    for source in archives:
-        if source not in wanted:
-            report.skipped_files["an archive beside the annotations"].append(source.at())
+    wanted = [each for each in archives if is_inside(each, projects, "annotation", "curation")]
+    loose += unpack(wanted)
+    for source in (each for each in archives if each not in wanted):
+        report.skipped_files["an archive that is empty, or in an archive or a project"].append(
+            source.at()
+        )
     files = _sort_files(loose, options, report, alone=not (archives or originals or is_unpacked))
     read = _read_files(files, options, report)
     if read and all(file.format.name == "brat" and not file.source.text.strip() for file in files):
         raise _unknown_format(files[0].source)
-    for _, source, documents in read:
-        if is_inside(source, projects, "annotation", "curation"):
-            mark_version(source, documents)
+    for file in read:
+        if is_inside(file.source, projects, "annotation", "curation"):
+            mark_version(file.source, file.documents)
     used = {source.at() for source in loose if source.is_used}
     for reason, places in list(report.skipped_files.items()):
         places[:] = [place for place in places if place not in used]
@@ -148,20 +157,10 @@ def _read_input(
     return read
 
 
-def _holds_annotations(sources: list[Source], options: Options) -> bool:
-    files = _sort_files(sources, options, Report(), alone=False)
-    for file in files:
-        try:
-            if file.read(options, Report()):
-                return True
-        except NestedNERError:
-            if file.format.name != "mention-table":  # whose texts may be in the archives
-                raise
-    return False
-
-
 def _read_files(files: list[AnnotationFile], options: Options, report: Report) -> list[FileRead]:
-    """A name or a set of texts that comes in two formats is the same data twice."""
+    """A name or a set of texts that comes in two formats is the same data twice, unless an
+    annotation tool wrote the second: that may hold corrections.
+    """
     order = list(ANNOTATION_FORMATS.values())
     read_as: dict[tuple[str | None, str], Format] = {}
     is_mixed = len({file.format.name for file in files}) > 1
@@ -178,11 +177,12 @@ def _read_files(files: list[AnnotationFile], options: Options, report: Report) -
             reason = "a table of mentions beside other annotations (see --format)"
             report.skipped_files[reason].append(source.at())
             continue
-        if (other := read_as.get((part, source.path.stem), format)) != format:
+        documents = file.read(options, report)
+        is_copy = (source.dialect or format.title) not in (*SUBMITTED, *UNCONFIRMED)
+        if is_copy and (other := read_as.get((part, source.path.stem), format)) != format:
             reason = f"the same name is read as {other.title} (see --format)"
             report.skipped_files[reason].append(source.at())
             continue
-        documents = file.read(options, report)
         if not documents:
             if required:
                 raise _unknown_format(source)
@@ -190,7 +190,7 @@ def _read_files(files: list[AnnotationFile], options: Options, report: Report) -
             continue
         texts = [(part, "".join(each.text.split())) for each in documents if is_mixed]
         others = [texts_as.setdefault(text, format) for text in texts]
-        if others and format not in others:
+        if is_copy and others and format not in others:
             reason = f"the same texts are read as {others[0].title} (see --format)"
             report.skipped_files[reason].append(source.at())
             continue
@@ -232,7 +232,7 @@ def _sort_files(
         if source.suffix == ".ann":
             source.companion = texts.get(_pair_name(source))
             source.config = next(filter(None, map(configs.get, source.path.parents)), None)
-    lists = [s for s in sources if s.suffix == ".ids" and part_named(s.path.stem)]
+    lists = [s for s in sources if s.suffix == ".ids" and _split_named(s.path.stem)]
     taken = {s.companion.name for s in sources if s.companion} | {s.name for s in lists}
     if any(source.config for source in sources):
         taken |= {source.name for source in sources if source.suffix == ".conf"}
@@ -246,7 +246,7 @@ def _sort_files(
             report.skipped_files["not the format given by --format"].append(source.at())
         elif format:
             files.append(AnnotationFile(source, format, None, required))
-    parts = parts_by_name([file.source for file in files], lists)
+    parts = _splits_by_name([file.source for file in files], lists)
     return [file._replace(part=parts[file.source.name]) for file in files]
 
 
@@ -290,3 +290,37 @@ def _unknown_format(source: Source) -> NestedNERError:
         "inline XML, JSON with a text or tokens and their spans, tag columns, CoNLL-U with tags "
         "in MISC, or .spacy."
     )
+
+
+def _split_named(name: str) -> str | None:
+    """The split that a word of a file's or folder's name stands for."""
+    words = {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+    return next((part for part in PARTS if words & _SPLIT_NAMES[part]), None)
+
+
+def _splits_by_name(sources: list[Source], lists: list[Source]) -> dict[str, str | None]:
+    """Each file's split: by a list such as dev.ids, else by its folder, else by its own name."""
+    listed = {
+        name: _split_named(source.path.stem)
+        for source in lists
+        for _, line in source.lines()
+        for name in (line.strip(), PurePosixPath(line.strip()).stem)
+    }
+    # Folders that hold all of the files tell none of them apart.
+    levels = zip(*(source.path.parent.parts for source in sources), strict=False)
+    shared = [len(set(level)) == 1 for level in levels]
+    depth = [*shared, False].index(False)
+    # Among many documents, "blood_test.tsv" is a title and not a split.
+    named = [
+        source for source in sources if _split_named(source.path.name) and not source.companion
+    ]
+    titles = len(sources) - len(named) > max(len(named), 5) or len(sources) == 1
+    parts = {}
+    for source in sources:
+        names = list(source.path.parent.parts[depth:])
+        exact = source.path.stem.lower() in PARTS and len(sources) > 1
+        if not source.companion and (exact or not titles):
+            names.append(source.path.name)
+        found = (listed.get(source.path.stem), *map(_split_named, names))
+        parts[source.name] = next(filter(None, found), None)
+    return parts

@@ -19,8 +19,13 @@ UNANNOTATED_KEY = "unannotated"
 INCORRECT_KEY = "incorrect"
 # The component reads these groups as hints about the gold. They are carried over as they are.
 PARTIAL_ANNOTATION_KEYS = (UNANNOTATED_KEY, INCORRECT_KEY)
-ID_KEY = "id"  # in Doc.user_data
+ID_KEY, FINDINGS_KEY = "id", "nested_ner"  # in Doc.user_data
 PARTS = ("train", "dev", "test")
+# Reasons for dropping a mention that say that it is no gold, and not that gold was lost.
+NOT_GOLD = re.compile(
+    r"duplicate|rejected|see --(layer|keep-labels|drop-labels)|GENIA's five"
+    r"|about the whole document|in a deletion|only empty nodes"
+)
 # It travels with a model's mentions through a tool: the fingerprints of the text and of them.
 GUESS_MARK = re.compile(r"model-guess-([0-9a-f]{16})-([0-9a-f]{16})")
 # A batch is the unit of parallel work and of resuming: a few seconds of a model's time.

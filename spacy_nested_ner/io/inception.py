@@ -63,6 +63,7 @@ def mark_version(source: Source, documents: list[Document]) -> None:
         user = parts[top + 2] if parts[top + 2].lower().endswith(".zip") else source.path.name
         document.id = parts[top + 1] + f":{number}" * (len(documents) > 1)
         document.annotator = PurePosixPath(user).stem
+        document.export = "/".join(["project", *parts[:top]])
         document.review_status = 2 * (parts[top] == "curation")
         if document.annotator == "INITIAL_CAS":
             document.skipped = "not annotated"

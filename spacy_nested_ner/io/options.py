@@ -5,6 +5,7 @@ from typing import Any, Literal, Self, get_args, get_origin, get_type_hints
 
 from ..errors import NestedNERError
 
+ALL = "all"
 # Each field of Options that is named here is a flag of every command that reads annotations.
 HELP = {
     "format": "Read only this format: {formats}.",
@@ -16,12 +17,18 @@ HELP = {
     "or join it if only whitespace parts them and else drop it.",
     "duplicates": "A mention that repeats another's offsets and label.",
     "rejected": "Records that were rejected, ignored or cancelled.",
-    "annotator": "Whose annotations to read, or 'all' to merge them. Default: each text's first. "
-    "'predictions' reads Label Studio's.",
+    "annotator": "Whose annotations to read, or 'all' to merge them. Default: each text's first "
+    "in an export. 'predictions' reads Label Studio's.",
+    "prefer": "The files or folders whose version of a text counts where nothing says which is "
+    "newer, or 'all' to merge all versions.",
+    "unchanged": "A model's mentions that came back as they were sent, from a tool that does not "
+    "say whether a person confirmed them. Keep them if you export only confirmed texts.",
+    "offline": "Read a Label Studio project from its last snapshot.",
     "layer": "The span layer, Layer:feature, spans key or tag columns to read, or 'all'. "
-    "Default: the first.",
-    "empty": "Documents with no mentions: take them as negative examples (warn does so too, and "
-    "says if nobody may have reached them), take them as unannotated, or drop them.",
+    "Default: the entity layer.",
+    "empty": "Documents with no mentions: take them as negative examples, take them as "
+    "unannotated, or drop them. stop and warn take them as negative, but stop or warn if they "
+    "look not yet annotated.",
     "keep_labels": "The only labels to read, as in PER,ORG.",
     "drop_labels": "Labels to leave out.",
     "rename_labels": "As in PERSON=PER,CITY=LOC,COUNTRY=LOC. One new name for several merges them.",
@@ -41,7 +48,7 @@ HELP = {
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """Each field is the flag of the same name. None means: detect it, or take the first."""
+    """Each field is the flag of the same name. None means: detect it."""
 
     format: str | None = None
     encoding: str | None = None
@@ -51,8 +58,11 @@ class Options:
     duplicates: Literal["drop", "keep"] = "drop"
     rejected: Literal["drop", "keep"] = "drop"
     annotator: str | None = None
+    prefer: str | None = None
+    unchanged: Literal["drop", "keep"] = "drop"
+    offline: bool = False
     layer: str | None = None
-    empty: Literal["warn", "negative", "unannotated", "drop"] = "warn"
+    empty: Literal["stop", "warn", "negative", "unannotated", "drop"] = "stop"
     keep_labels: str | None = None
     drop_labels: str | None = None
     rename_labels: str | None = None
@@ -74,11 +84,13 @@ class Options:
                 given = [f"{old}={new}" for old, new in given.items()]
             if isinstance(given, list | tuple | set):
                 object.__setattr__(self, name, ",".join(given))
-        if str(self.snap).lower() not in ("true", "false"):
-            raise NestedNERError(f"snap is true or false, not {self.snap!r}.")
-        object.__setattr__(self, "snap", str(self.snap).lower() == "true")
         for name, kind in get_type_hints(Options).items():
-            if get_origin(kind) is Literal and (value := getattr(self, name)) not in get_args(kind):
+            value = getattr(self, name)
+            if kind is bool:
+                if str(value).lower() not in ("true", "false"):
+                    raise NestedNERError(f"{name} is true or false, not {value!r}.")
+                object.__setattr__(self, name, str(value).lower() == "true")
+            if get_origin(kind) is Literal and value not in get_args(kind):
                 raise NestedNERError(
                     f"--{name} is one of {', '.join(get_args(kind))}, not {value!r}."
                 )

@@ -1,4 +1,4 @@
-"""The account of reading: read = kept + adjusted + dropped, each with its places."""
+"""The conversion report: read = kept + adjusted + dropped, each with its places."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -9,8 +9,8 @@ from ..data.document import Mention, Place
 PLACES_SHOWN = 3
 
 
-class Tally(defaultdict[str, list[Place]]):
-    """Places, by reason."""
+class Places(defaultdict[str, list[Place]]):
+    """By reason."""
 
     def __init__(self) -> None:
         super().__init__(list)
@@ -33,28 +33,29 @@ class Report:
     read: int = 0
     kept: int = 0
     discontinuous: int = 0  # of the kept and adjusted
-    kept_parts: int = 0  # documents that stayed in the part that an earlier split gave them
+    kept_parts: int = 0  # documents that stayed in the split that they had before
     empty: int = 0  # annotated documents with no mentions
-    adjusted: Tally = field(default_factory=Tally)
-    dropped: Tally = field(default_factory=Tally)
-    formats: Tally = field(default_factory=Tally)
-    skipped_files: Tally = field(default_factory=Tally)
-    skipped_records: Tally = field(default_factory=Tally)
-    units: Tally = field(default_factory=Tally)  # what the files' offsets count
-    notes: Tally = field(default_factory=Tally)
+    adjusted: Places = field(default_factory=Places)
+    dropped: Places = field(default_factory=Places)
+    formats: Places = field(default_factory=Places)
+    skipped_files: Places = field(default_factory=Places)
+    skipped_records: Places = field(default_factory=Places)
+    units: Places = field(default_factory=Places)  # what the files' offsets count
+    notes: Places = field(default_factory=Places)
+    inputs: list[str] = field(default_factory=list)  # every file that may have been read
     brat_config: str = ""  # the annotation.conf of a collection that was read
-    warnings: Tally = field(default_factory=Tally)  # signs that a file was misread
+    warnings: Places = field(default_factory=Places)  # signs that a file was misread
 
     @property
     def is_lossless(self) -> bool:
-        doubts = self.skipped_records or self.skipped_files or self.warnings
-        return self.kept == self.read and not doubts
+        losses = self.skipped_records or self.skipped_files or self.warnings
+        return self.kept == self.read and not losses
 
     def note_split(self, mention: Mention) -> None:
         self.notes["mentions kept exact by splitting a token"].append(mention.place)
 
     def describe(self, verbose: bool = False) -> str:
-        """The account as text, with the first few places for each reason, or all."""
+        """The report as text, with the first few places for each reason, or all."""
         lines = [f"Format: {name} ({_files(places)})" for name, places in self.formats.items()]
         lines += [f"Offsets: {name} ({_files(places)})" for name, places in self.units.items()]
         lines += self.skipped_files.lines("Files skipped, ", verbose)

@@ -5,18 +5,43 @@ from pathlib import Path
 
 from ..data.document import Document
 from ..errors import NestedNERError
-from ..files import atomic_write
+from ..files import atomic_write, check_outputs
 from .format import NO_LABEL, Setup
-from .formats import WRITERS
+from .formats import WRITERS, choose_writer
+from .label_studio_client import Project, project_url
 from .walk import single_file
 
 
+def check_tool_output(
+    output: Path, name: str | None, inputs: Sequence[Path | str | None], *, is_ours: bool = False
+) -> str:
+    """The writer's name. `is_ours` says that the output holds nothing but an earlier run's."""
+    if project_url(output):
+        if (name or "labelstudio").lower() != "labelstudio":
+            raise NestedNERError(f"A URL is a Label Studio project's. Leave out --to {name}.")
+        return "labelstudio"
+    check_outputs([output], inputs, folders=True)
+    name = name and name.lower()
+    if not (name and is_ours and name in WRITERS and WRITERS[name].is_folder and output.is_dir()):
+        name = choose_writer(output, name)
+    check_outputs([_label_path(output, name)], inputs)
+    return name
+
+
+def _label_path(output: Path, name: str) -> Path | None:
+    config = WRITERS[name].label_config
+    return output.with_name(output.stem + config[0]) if config else None
+
+
 def write_documents(
-    documents: Sequence[Document], output: Path, name: str, setup: Setup
+    documents: Sequence[Document], output: Path | Project, name: str, setup: Setup
 ) -> list[str]:
     """The documents need their tokens and their Docs. Returns what the user should be told."""
     mentions = [mention for document in documents for mention in document.mentions]
     setup = add_labels(setup, (mention.label for mention in mentions))
+    if isinstance(output, Project):
+        added = output.push(documents, setup.labels)
+        return [f"Added {added:,} task(s). {len(documents) - added:,} were in the project already."]
     with atomic_write(output) as scratch:
         WRITERS[name].join([WRITERS[name].encode(documents)], scratch, setup)
     return list(finish(output, name, setup, sum(not each.is_continuous for each in mentions)))
@@ -28,15 +53,14 @@ def add_labels(setup: Setup, labels: Iterable[str]) -> Setup:
 
 def finish(output: Path, name: str, setup: Setup, n_discontinuous: int) -> Iterator[str]:
     writer = WRITERS[name]
-    if writer.label_config:
-        suffix, render = writer.label_config
-        with atomic_write(path := output.with_name(output.stem + suffix)) as scratch:
-            scratch.write_bytes(render(setup.labels).encode("utf-8"))
+    if writer.label_config and (path := _label_path(output, name)):
+        with atomic_write(path) as scratch:
+            scratch.write_bytes(writer.label_config[1](setup.labels).encode("utf-8"))
         yield f"Wrote the labels to {path}"
     if n_discontinuous and not writer.holds_fragments:
         yield (
             f"Left out {n_discontinuous:,} discontinuous mention(s), which {name} cannot hold. "
-            "brat can."
+            "brat and Label Studio can."
         )
 
 

@@ -5,17 +5,39 @@ counts for more the commoner its word is in the pool, and for less once a chosen
 """
 
 import heapq
+import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence, Set
+from itertools import groupby, islice
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 from spacy.language import Language
+from spacy.vocab import Vocab
 
-from ..data.document import Document, InputError, batch_documents
-from ..data.fingerprints import text_fingerprint
+from ..corpus.memory import Batch, Memory
+from ..data.docs import from_doc
+from ..data.document import (
+    FINDINGS_KEY,
+    ID_KEY,
+    PARTS,
+    Document,
+    InputError,
+    Place,
+    batch_documents,
+    guess_mark,
+    mentions_key,
+    text_key,
+)
 from ..errors import NestedNERError, check_at_least
+from ..files import fingerprint
+from ..io.format import Setup, tool_mentions
+from ..io.formats import WRITERS
+from ..io.formats.docbin import parse_docbin
+from ..io.label_studio_client import Project, project_url
+from ..io.options import ALL, Options
+from ..io.writing import write_documents
 from ..model.arrays import Floats, Ints
 from ..model.words import DocWords
 from ..pipeline.component import NestedNER
@@ -24,6 +46,10 @@ from .apply import annotate, check_length
 _COMMON = 400  # occurrences, past which a word counts for no more
 _REPEAT = 0.8  # what a doubt is still worth, for each chosen text that has its word
 _OPENING_COST = 5  # words, so that a text is not chosen merely for being short
+# Any version of a text says that it is done, so there is nothing to stop for.
+EXCLUDING = Options(prefer=ALL, layer=ALL, empty="warn", unchanged="keep")
+_NEW, _DONE, _REPEATED = "are new", "are annotated already", "repeat another"
+_OUT = "are out with an annotator (see --take-back)"
 
 
 class Candidate(NamedTuple):
@@ -36,43 +62,139 @@ class Candidate(NamedTuple):
 
 class Suggestions(NamedTuple):
     documents: list[Document]  # with the model's mentions, best first
-    n_pool: int
-    n_annotated: int  # left out, as the model was trained on them or they were excluded
-    n_repeated: int
+    counts: Counter[str]  # the pool's texts, by whether they are new or why they were left out
 
 
 def suggest(
-    nlp: Language, pool: Iterable[Document], n: int, done: Sequence[Document] = ()
+    nlp: Language,
+    pool: Iterable[Document],
+    n: int,
+    done: Sequence[Document] = (),
+    *,
+    out: Set[str] = frozenset(),
+    again: Sequence[str] = (),
 ) -> Suggestions:
-    """The annotated ones of `done` are left out."""
+    """The annotated ones of `done` are left out, and so are the working directory's corpus and
+    the texts that it has sent out.
+
+    `out` has the fingerprints of more texts that are out. Those of `again` are a batch to repeat,
+    unless some of it is done.
+    """
     check_at_least(1, n=n)
     pipe = _find_component(nlp)
-    known = pipe.model.trained_on | {text_fingerprint(each.text) for each in done if each.annotated}
-    seen: set[int] = set()
+    known = {f"{each:016x}" for each in pipe.model.trained_on} | _text_keys(done)
+    for folder in {Path.cwd(), *(nlp.path.resolve().parents[1:2] if nlp.path else ())}:
+        for path in filter(Path.is_file, (folder / f"corpus/{part}.spacy" for part in PARTS)):
+            with path.open("rb") as file:
+                docs = parse_docbin(file.read(), Place(str(path))).get_docs(Vocab())
+            known |= _text_keys([from_doc(doc) for doc in docs])
+    again = again if known.isdisjoint(again) else ()
+    sent = (text for batch in Memory.load().batches.values() for text in batch["sent"])
+    out = {*out, *sent}.difference(again)
+    new: dict[str, Document] = {}
     counts: Counter[str] = Counter()
-
-    def fresh() -> Iterator[Document]:
-        for document in (each for each in pool if each.text.strip()):
-            check_length(document, nlp)
-            key = text_fingerprint(document.text)
-            kind = "annotated" if key in known else "repeated" if key in seen else "new"
-            counts[kind] += 1
-            if kind == "new":
-                seen.add(key)
-                yield Document(document.id, document.text, place=document.place)
-
-    candidates = list(read_candidates(nlp, fresh()))
-    if not candidates:
+    for document in (each for each in pool if each.text.strip()):
+        check_length(document, nlp)
+        key = text_key(document.text)
+        kind = _DONE if key in known else _OUT if key in out else _REPEATED if key in new else _NEW
+        counts[kind] += 1
+        if kind == _NEW:
+            new[key] = Document(document.id, document.text, place=document.place)
+    if not new:
         raise NestedNERError(
-            f"The pool has no text to suggest: {counts['annotated']:,} of its {counts.total():,} "
-            "are annotated already. Name unlabelled texts."
+            f"There is no text to suggest. {describe_pool(counts)} Name more texts."
         )
+    picks = {key: new[key] for key in again if key in new}
+    if len(picks) < min(n, len(new)):
+        ranked = islice(rank(list(read_candidates(nlp, new.values()))), n)
+        picks |= {text_key(each.document.text): each.document for each in ranked}
     chosen = []
-    for result in annotate(nlp, [each.document for each in islice(rank(candidates), n)], pipe.key):
+    for result in annotate(nlp, list(picks.values())[:n], pipe.key):
         if isinstance(result, InputError):
             raise result
+        result.guess = guess_mark(result)
+        result.doc.user_data |= {ID_KEY: result.id, FINDINGS_KEY: {"guess": result.guess}}
         chosen.append(result)
-    return Suggestions(chosen, counts.total(), counts["annotated"], counts["repeated"])
+    return Suggestions(chosen, counts)
+
+
+def _text_keys(documents: Sequence[Document]) -> set[str]:
+    """Of the annotated documents, and of the wholes that they may be the sentences of."""
+    done = [each for each in documents if each.annotated]
+    wholes = ("".join(each.text for each in own) for _, own in groupby(done, lambda each: each.id))
+    return {text_key(text) for text in (*wholes, *(each.text for each in done))}
+
+
+def describe_pool(counts: Counter[str]) -> str:
+    kinds = [f"{counts[kind]:,} {kind}" for kind in (_DONE, _OUT, _REPEATED) if counts[kind]]
+    return f"Of the pool's {counts.total():,} texts, {', '.join(kinds) or 'none was left out'}."
+
+
+def is_last_batch(output: Path) -> bool:
+    """Whether the output is just as `send_batch` left it. One that was changed since is refused."""
+    batch = Memory.load().batches.get(_batch_name(output))
+    if not (batch and batch["written"] and output.exists()):
+        return False
+    if fingerprint(None, [output]) != batch["written"] and output.is_file():
+        raise NestedNERError(
+            f"{output} has changed since it was written and may hold corrections, so it is not "
+            "replaced. Move it to the annotations, or name another output."
+        )
+    return fingerprint(None, [output]) == batch["written"]
+
+
+def send_batch(
+    nlp: Language,
+    pool: Iterable[Document],
+    n: int,
+    done: Sequence[Document],
+    output: Path,
+    tool: str,
+    setup: Setup,
+) -> list[str]:
+    """Suggest, write for the tool, and remember it. Returns what the user should be told."""
+    name, url = _batch_name(output), project_url(output)
+    project = Project(url) if url else None
+    last = Memory.load().batches.get(name, {"last": []})["last"]
+    again = last if not project or project.texts(annotated=True).isdisjoint(last) else []
+    out = project.texts() if project else set()
+    documents, counts = suggest(nlp, pool, n, done, out=out, again=again)
+    keys = [text_key(each.text) for each in documents]
+    is_replaced = not project and is_last_batch(output)
+    with Memory.update() as memory:  # first, so that a rerun completes a push that stops half way
+        sent = memory.batches.get(name, {"sent": []})["sent"]
+        memory.batches[name] = Batch(sent=list(dict.fromkeys(sent + keys)), last=keys, written="")
+        for key, each in zip(keys, documents, strict=True):
+            held = each.mentions if WRITERS[tool].holds_fragments else tool_mentions(each)
+            guesses = {*memory.guesses.get(key, ()), mentions_key(each.text, held)}
+            memory.guesses[key] = sorted(guesses)
+    if is_replaced and output.is_dir():
+        shutil.rmtree(output.resolve())
+    notes = write_documents(documents, project or output.resolve(), tool, setup)
+    if not project:
+        with Memory.update() as memory:
+            memory.batches[name]["written"] = fingerprint(None, [output])
+    words = sum(len(each.tokens or ()) for each in documents)
+    notes += [describe_pool(counts)]
+    notes += [f"Wrote {len(keys):,} texts ({words:,} words), best first, to {url or output}"]
+    return notes + ["It is the same batch as last time, as none of it is back."] * (keys == last)
+
+
+def take_back(output: Path) -> int:
+    """Let the texts that were sent to an output be suggested again. Returns their number."""
+    with Memory.update() as memory:
+        if (batch := memory.batches.pop(_batch_name(output), None)) is None:
+            raise NestedNERError(
+                f"--take-back: no batch was sent to {_batch_name(output)}. This folder has sent "
+                f"{', '.join(memory.batches) or 'none'}."
+            )
+    return len(batch["sent"])
+
+
+def _batch_name(output: Path) -> str:
+    real, here = output.resolve(), Path.cwd().resolve()
+    inside = real.relative_to(here) if real.is_relative_to(here) else real
+    return project_url(output) or inside.as_posix()
 
 
 def read_candidates(nlp: Language, pool: Iterable[Document]) -> Iterator[Candidate]:

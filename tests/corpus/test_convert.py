@@ -53,7 +53,7 @@ def test_the_function_returns_docs_and_warns_of_losses(write, nlp, tmp_path):
         assert gold(doc) == [("Ana", "PER")]
     with pytest.warns(NestedNERWarning, match="empty or only whitespace: 1"):
         convert(write("b.jsonl", [{"text": "a b", "label": [[1, 2, "X"]]}]))
-    with pytest.raises(NestedNERError, match="would replace the input"):
+    with pytest.raises(NestedNERError, match="is an input"):
         convert(tmp_path / "a.spacy", tmp_path / "a.spacy")
     with pytest.raises(NestedNERError, match=r"ends in \.spacy"):
         convert(path, tmp_path)

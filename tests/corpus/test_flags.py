@@ -79,7 +79,7 @@ def test_word_indices_keep_their_gaps_and_check_counts_them(write):
 def test_check_says_when_documents_look_unreached(write, run, tmp_path, empty, annotated, warns):
     rows = [{"id": k, "text": f"Oslo {k}", "label": [[0, 4, "A"]] * (k < 2)} for k in range(10)]
     printed = run("convert", write("a.jsonl", rows), tmp_path / "a.spacy", "--empty", empty)
-    assert ("look unreached" in printed) == warns
+    assert ("not yet annotated" in printed) == warns
     result = check(tmp_path / "a.spacy")
     assert str(result).count("look unreached") == warns and ("--empty" in str(result)) == warns
     assert result.counts["train"]["With no mentions"] == annotated - 2
@@ -88,3 +88,20 @@ def test_check_says_when_documents_look_unreached(write, run, tmp_path, empty, a
 def test_short_sentences_with_no_entities_do_not_look_unreached(write, read):
     rows = [{"text": f"Oslo {k}", "spans": [[0, 4, "A"]] * (k % 3 == 0)} for k in range(30)]
     assert not read(write("a.jsonl", rows)).report.warnings
+
+
+@pytest.mark.parametrize(
+    ("layers", "chosen"),
+    [("Layout MyNamedEntity", 1), ("pos Drug", 1), ("Event ner_tags", 1), ("label label2", None)],
+)
+def test_the_entity_layer_is_taken_or_asked_for(write, read, layers, chosen):
+    values = ({"start": 0, "end": 3, "labels": [str(k)]} for k in range(2))
+    result = [{"from_name": a, "value": b} for a, b in zip(layers.split(), values, strict=True)]
+    path = write("in/a.json", [{"data": {"text": "Ana"}, "annotations": [{"result": result}]}])
+    if chosen is None:
+        with pytest.raises(NestedNERError, match=r"'label', 'label2'.*--layer"):
+            read(path)
+    else:
+        assert read(path).mentions == [("Ana", str(chosen))]
+    write("in/later.jsonl", [ROW])
+    assert len(read(path.parent, layer=layers.split()[0]).mentions) == 4

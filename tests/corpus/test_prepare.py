@@ -46,7 +46,7 @@ def parts_of(records, seed=0, **options):
 def test_more_documents_another_order_or_other_labels_move_none(write, read):
     before = parts_of(read(write("a.jsonl", lines(range(200)))).records)
     more = lines(range(300, 100, -1), [[0, 2, "X"]]) + lines(range(50), ()) + lines(range(50, 101))
-    records = read(write("b.jsonl", more)).records
+    records = read(write("b.jsonl", more), empty="negative").records
     after = parts_of(records)
     assert before.items() <= after.items() != parts_of(records, seed=1).items()
     assert all(15 <= list(after.values()).count(part) <= 45 for part in ("dev", "test"))
@@ -93,7 +93,7 @@ def test_the_parts_of_an_earlier_corpus_are_kept(write, run, read, tmp_path):
     second, _ = prepare(60, "--seed", 2)
     third, printed = prepare(90, "--group", ".$")
     assert first.items() <= second.items() <= third.items()
-    assert "60 document(s) keep the part" in printed and "an earlier split had parted" in printed
+    assert "60 document(s) keep the split" in printed and "an earlier split had parted" in printed
 
 
 def test_a_folder_of_column_files_is_split_by_file(write, read, tmp_path):
@@ -104,7 +104,8 @@ def test_a_folder_of_column_files_is_split_by_file(write, read, tmp_path):
 
 
 def test_tiny_corpora(write, read):
-    records = read(write("a.jsonl", lines(range(3)) + lines(range(3, 9), label=()))).records
+    path = write("a.jsonl", lines(range(3)) + lines(range(3, 9), label=()))
+    records = read(path, empty="negative").records
     for seed in range(60):
         assert all(any(r.mentions for r in part) for part in split(records, seed, "a").values())
     with pytest.raises(NestedNERError, match=r"a: dev and test cannot be split off.* only 2"):
@@ -122,7 +123,7 @@ def test_the_command(write, run, tmp_path):
     assert [doc.user_data["id"] for doc in docs["test"]] == ["held"]
     assert printed.count("(split off the training data with seed 3)") == 1
     assert printed.endswith("test.spacy: 1 document(s), 1 mention(s)\n")
-    with pytest.raises(NestedNERError, match="would replace this input file"):
+    with pytest.raises(NestedNERError, match=r"is an input|lies in the input"):
         run("prepare", tmp_path / "out", tmp_path / "out")
 
 

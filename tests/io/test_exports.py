@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -120,11 +121,44 @@ def test_label_studio_gets_an_interface_that_fits_its_results(export):
 def test_webanno_offsets_are_those_of_its_sentences_in_utf_16(export):
     head, *sentences = (export("webanno") / "d1.tsv").read_bytes().decode().split("\n\n")
     assert head.startswith("#FORMAT=WebAnno TSV 3.3\n#T_SP=") and len(sentences) == 2
-    assert sentences[0].splitlines()[1:3] == [
-        "#Text=😀 Bank of\\r\\nGhana_[1] met. ",
+    assert sentences[0].splitlines()[2:4] == [
+        "#Text=😀 Bank of\\r\\nGhana_[1] met.",
         "1-1\t0-2\t😀\t_\t",
     ]
     assert "\tBig <Org>[1]|Big\\_<Org>[2]|地名[3]\t" in sentences[0]
+
+
+def test_webanno_gets_no_whitespace_after_a_sentence_and_no_label_that_it_refuses(write, run, read):
+    labels = ["-X", "a\rb\x01"]
+    source = write("in.jsonl", rows("Ana. \r\n\tBo\n", [(0, 3, labels[0]), (8, 10, labels[1])]))
+    run("convert", source, "o", "--to", "webanno")
+    written = Path("o/d1.tsv").read_bytes().decode()
+    assert re.findall("#Text=(.*)", written) == ["Ana.", "Bo"]
+    assert not re.search(r"\t-|[\x00-\x08\x0b-\x1f]", written)
+    assert content(read(Path("o")).records) == content(read(source).records)
+
+
+def test_label_studio_holds_discontinuous_mentions_as_linked_regions(write, run, read):
+    write("a.txt", "😀 muscle pain and mild cramps")
+    lines = "T1\tS 2 8;23 29\nT2\tS 2 13\nT3\tS 2 8;18 22;0 1\n"
+    run("convert", source := write("a.ann", lines), "o.json", "--to", "labelstudio")
+    assert content(read("o.json").records) == content(read(source).records)
+    (task,) = json.loads(Path("o.json").read_text())
+    results = task["annotations"][0]["result"]
+    for labels, count in ([], 3), (["causes"], 5):  # as drawn with no name, and with another
+        results[-1]["labels"] = results[-2]["labels"] = labels
+        assert len(read(write("b.json", [task])).mentions) == count
+    flat = task["data"] | {"annotation_id": 1, "label": [results[0]["value"]]}
+    with pytest.raises(NestedNERError, match="Export the project as JSON"):
+        read(write("min.json", [flat]))
+
+
+def test_no_file_that_was_read_is_replaced(write, run):
+    text = write("a.txt", "Ana")
+    with pytest.raises(NestedNERError, match=r"a\.txt is an input"):
+        run("convert", write("a.ann", "T1\tP 0 3\tAna\n"), text, "--to", "doccano")
+    with pytest.raises(NestedNERError, match=r"o\.labels\.json is an input"):
+        run("convert", write("o.labels.json", rows()), text.with_name("o.jsonl"), "--to", "doccano")
 
 
 def test_brat_gets_types_and_lines_that_it_accepts(export):

@@ -14,14 +14,12 @@ from . import (
     columns,
     conllu,
     docbin,
-    doccano,
     inline_xml,
+    json_characters,
     json_file,
     label_studio,
-    label_studio_csv,
     mention_table,
     plain_text,
-    prodigy,
     pubmed,
     uima,
     webanno,
@@ -38,7 +36,7 @@ def _unless(general: Format, *special: Format) -> Format:
     return replace(general, matches=matches)
 
 
-_TABLE, _STUDIO, _XML = mention_table.FORMAT, label_studio_csv.FORMAT, inline_xml.FORMAT
+_TABLE, _STUDIO, _XML = mention_table.FORMAT, label_studio.CSV_FORMAT, inline_xml.FORMAT
 # Where a folder has one document's annotations in several formats, the earliest here is read.
 FORMATS = (
     brat.FORMAT,
@@ -59,8 +57,7 @@ FORMATS = (
     *mention_table.OUTPUTS,
     _unless(json_file.PARQUET, _TABLE),
     _TABLE,
-    prodigy.FORMAT,
-    doccano.FORMAT,
+    *json_characters.FORMATS,
     label_studio.FORMAT,
 )
 ANNOTATION_FORMATS = {each.name: each for each in FORMATS if each.read}

@@ -1,14 +1,22 @@
-"""JSON that counts characters: Prodigy, doccano, spaCy v2 style, CMeEE and their kind."""
+"""JSON that counts characters: Prodigy, doccano, spaCy v2 style, CMeEE and their kind.
 
+It is written for Prodigy's `spans.manual` and for a sequence labelling project in doccano.
+"""
+
+import json
+from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise
+from functools import partial
+from itertools import cycle, pairwise
 from pathlib import PurePosixPath
 from typing import Any
 
-from ...data.document import Document, Mention
+from ...data.document import Document, Mention, guess_mark
+from ..format import Format, Writer, tool_mentions
 from ..json_values import TEXT_KEYS, Item, first_of, is_mention, pick, read_mentions
-from ..offsets import UNIT_KEY, to_code_points
+from ..offsets import UNIT_KEY, to_code_points, utf16_offsets
 from ..options import Options
 from ..report import Report
 
@@ -20,6 +28,7 @@ KEYS = _USUAL + _UNUSUAL
 _STRINGS = ("entity", "name", "mention", "word", "value", "surface", "entity_text", "span_text")
 _ANSWERS = ("accept", "reject", "ignore")
 _BINARY_VIEWS = ("ner", "spans")
+_COLOURS = ("#1f77b4", "#d62728", "#2e7d32", "#9467bd", "#b35900", "#8c564b", "#00796b", "#c2185b")
 
 
 def name_of(value: Any) -> str | None:
@@ -123,6 +132,8 @@ def _documents(item: Item, report: Report) -> list[Document]:
     for user, mentions in (by_user or {annotator: []}).items():
         document = Document(item.id, text, mentions, item.place, layers=list(layers))
         document.annotator = None if user is None else str(user)
+        if (time := first_of(fields, ["_timestamp"], (int, float))) is not None:
+            document.modified = (time,)
         if answer != "accept":
             document.rejected = f"answer is {answer[:20]}"
         elif not layers and not given:
@@ -152,3 +163,77 @@ def _from_tokens(span: Any, tokens: Any) -> str | None:
         return "".join([*words, covered[-1]["text"]])
     except (TypeError, LookupError):
         return None
+
+
+def _encode(as_record: Callable[[Document], Any], documents: Sequence[Document]) -> bytes:
+    lines = (json.dumps(as_record(each), ensure_ascii=False) + "\n" for each in documents)
+    return "".join(lines).encode()
+
+
+def _prodigy_task(document: Document) -> dict[str, Any]:
+    """It has its tokens, because Prodigy refuses a span that misses the edges of its own."""
+    text, starts = document.text, [token.idx for token in document.doc]
+    tokens = [
+        {
+            "text": text[token.idx : token.idx + len(token)],
+            "start": token.idx,
+            "end": token.idx + len(token),
+            "id": token.i,
+            "ws": bool(token.whitespace_),
+        }
+        for token in document.doc
+    ]
+    task: dict[str, Any] = {"text": text, "meta": {"id": document.id}, "tokens": tokens}
+    if document.annotated:
+        task["spans"] = [
+            {
+                "text": mention.surface_text(text),
+                "start": mention.start,
+                "end": mention.end,
+                "token_start": bisect_left(starts, mention.start),
+                "token_end": bisect_left(starts, mention.end) - 1,
+                "label": mention.label,
+            }
+            for mention in tool_mentions(document)
+        ]
+        if document.is_predicted:
+            task["pre_annotation"] = guess_mark(document, tool_mentions(document))
+        else:
+            task["answer"] = "accept"
+    return task
+
+
+def _doccano_record(document: Document) -> dict[str, Any]:
+    """doccano passes the other keys through to its export, which then says what it counts."""
+    record: dict[str, Any] = {"id": document.id, "text": document.text, UNIT_KEY: "utf-16"}
+    if document.annotated:
+        at = utf16_offsets(document.text)
+        record["label"] = [[at[m.start], at[m.end], m.label] for m in tool_mentions(document)]
+    if document.is_predicted:
+        record["pre_annotation"] = guess_mark(document, tool_mentions(document))
+    return record
+
+
+def _doccano_labels(labels: Sequence[str]) -> str:
+    entries = [
+        {"text": label, "background_color": colour, "text_color": "#ffffff"}
+        for label, colour in zip(labels, cycle(_COLOURS))
+    ]
+    return json.dumps(entries, indent=2, ensure_ascii=False) + "\n"
+
+
+def _prodigy_labels(labels: Sequence[str]) -> str:
+    return "".join(f"{label}\n" for label in labels)
+
+
+FORMATS = tuple(
+    Format(
+        title.lower(),
+        title,
+        writer=Writer(partial(_encode, as_record), holds_fragments=False, label_config=labels),
+    )
+    for title, as_record, labels in (
+        ("Prodigy", _prodigy_task, (".labels.txt", _prodigy_labels)),
+        ("doccano", _doccano_record, (".labels.json", _doccano_labels)),
+    )
+)

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ...data.document import Document, Mention, Place
+from ...data.document import Document, Mention, Place, guess_mark
 from .. import limits
 from ..format import Format, Setup, Writer, free_path, tool_mentions
 from ..inception import choose_feature, mark_version
@@ -31,6 +31,11 @@ _CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f", "b": "\b"}
 _ESCAPES = {character: letter for letter, character in _CONTROLS.items()}
 _SPECIAL_IN_TEXT = re.compile(r"[\\\x00-\x0a\x0c-\x1f]")
 _SPECIAL_IN_CELL = re.compile(r"->|[\\\[\]|_;*\t\n]")
+# A cell has no escape for most control characters, nor for a hyphen that starts a label. So
+# look-alikes stand in for them: U+2010, and the pictures from U+2400 on.
+_PICTURES = {code: 0x2400 + code for code in range(32)}
+# A sentence may not end in whitespace, so its id keeps that, in hexadecimal.
+_GAP = re.compile(r"#Sentence\.id=s\d+-gap-((?:[0-9a-f]{4})*)(?:-.*)?")
 _SENTENCE_END = re.compile(r"[\r\n]|[.!?]\s|[。！？]")
 _HEADER = (
     "#FORMAT=WebAnno TSV 3.3\n"
@@ -100,7 +105,17 @@ def _values(cell: str) -> Iterator[tuple[str, str | None]]:
     if cell != "_":
         for piece in _STACKED.findall(cell):
             match = _NUMBERED.fullmatch(piece)
-            yield (_unescape(match[1]), match[2]) if match else (piece, None)
+            yield (_from_look_alikes(_unescape(match[1])), match[2]) if match else (piece, None)
+
+
+def _to_look_alikes(label: str) -> str:
+    return re.sub("^-", "\u2010", label).translate(_PICTURES)
+
+
+def _from_look_alikes(label: str) -> str:
+    return re.sub(
+        "[\u2400-\u241f]", lambda m: chr(ord(m[0]) - 0x2400), re.sub("^\u2010", "-", label)
+    )
 
 
 def _mentions(rows: list[Row], column: int, layer: str, report: Report) -> list[Mention]:
@@ -136,6 +151,8 @@ def _read_text(source: Source, width: int, report: Report) -> tuple[Document, li
         place, line = source.at(number), line.lstrip()
         if line[:6].lower() == "#text=":
             builder.waiting.append(_unescape(line[6:]))
+        elif match := _GAP.fullmatch(line):
+            builder.next_gap = bytes.fromhex(match[1]).decode("utf-16-be", "replace")
         elif match := _ROW.fullmatch(line):
             builder.add_row(match, place)
         elif line and not line.startswith("#"):
@@ -161,6 +178,7 @@ class _Builder:
         self.sentence_starts: list[int] = []
         self.pieces: list[str] = []  # the text before the current sentence
         self.waiting: list[str] = []  # the lines of the next sentence
+        self.next_gap = ""  # the whitespace after it, in a file that we wrote
         self.sentence = ""
         self.offset = 0  # of the sentence in the text
         self.found = 0  # where the last token ends in the sentence
@@ -213,7 +231,8 @@ class _Builder:
         self.pieces.append(self.sentence[: self.found] + rest + " " * gap)
         self.offset += len(self.pieces[-1])
         self.sentence_starts.append(self.offset)
-        self.sentence, self.found, self.waiting = "\n".join(self.waiting).lstrip(), 0, []
+        self.sentence = "\n".join(self.waiting).lstrip() + self.next_gap * self.next_gap.isspace()
+        self.found, self.waiting, self.next_gap = 0, [], ""
 
     def inside_token(self, start: int, end: int, place: Place) -> tuple[int, int]:
         if not self.tokens or self.waiting or start > end:
@@ -243,15 +262,15 @@ def encode(documents: Sequence[Document]) -> bytes:
 
 
 def _lines(document: Document) -> Iterator[str]:
-    """A sentence includes the whitespace after it, which the format would lose otherwise."""
     text, tokens, at = document.text, document.tokens or (), utf16_offsets(document.text)
     starts = [start for start, _ in tokens]
     cells: list[list[str]] = [[] for _ in tokens]
     is_inside = [False] * len(tokens)
     for number, mention in enumerate(tool_mentions(document), 1):
         first, stop = bisect_left(starts, mention.start), bisect_left(starts, mention.end)
+        label = _escape(_SPECIAL_IN_CELL, _to_look_alikes(mention.label))
         for index in range(first, stop):
-            cells[index].append(f"{_escape(_SPECIAL_IN_CELL, mention.label)}[{number}]")
+            cells[index].append(f"{label}[{number}]")
             is_inside[index] |= index > first
     firsts = [
         index
@@ -262,7 +281,11 @@ def _lines(document: Document) -> Iterator[str]:
     yield _HEADER
     edges = [*starts, len(text)]
     for number, (first, stop) in enumerate(zip(firsts, [*firsts[1:], len(tokens)], strict=True), 1):
-        yield f"\n#Text={_escape(_SPECIAL_IN_TEXT, text[edges[first] : edges[stop]])}\n"
+        last = tokens[stop - 1][1]
+        yield f"\n#Sentence.id=s{number}-gap-{text[last : edges[stop]].encode('utf-16-be').hex()}"
+        if document.is_predicted and number == 1:
+            yield f"-{guess_mark(document, tool_mentions(document))}"
+        yield f"\n#Text={_escape(_SPECIAL_IN_TEXT, text[edges[first] : last])}\n"
         for index, (start, end) in enumerate(tokens[first:stop], first):
             word, cell = _escape(_SPECIAL_IN_CELL, text[start:end]), "|".join(cells[index]) or "_"
             yield f"{number}-{index - first + 1}\t{at[start]}-{at[end]}\t{word}\t{cell}\t\n"
@@ -279,7 +302,7 @@ def join(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
 
 
 def list_tags(labels: Sequence[str]) -> str:
-    tags = [{"tag_name": label, "tag_description": ""} for label in labels]
+    tags = [{"tag_name": _to_look_alikes(label), "tag_description": ""} for label in labels]
     tagset = {"name": "Nested entities", "description": "", "language": "", "create_tag": True}
     return json.dumps(tagset | {"tags": tags}, indent=2, ensure_ascii=False) + "\n"
 
