@@ -151,11 +151,9 @@ def suggest(
     exclude: Data | None = None,
 ) -> list[Doc]:
     """The texts most worth annotating, best first, with the model's mentions and their ids."""
-    done = [] if exclude is None else read_documents(exclude, Options(), Report())
-    chosen = suggesting.suggest(open_pipeline(nlp)[0], _read_pool(pool), n, done).documents
-    for document in chosen:
-        document.doc.user_data["id"] = document.id
-    return [document.doc for document in chosen]
+    done = [] if exclude is None else read_documents(exclude, suggesting.EXCLUDING, Report())
+    chosen = suggesting.suggest(open_pipeline(nlp)[0], _read_pool(pool), n, done)
+    return [document.doc for document in chosen.documents]
 
 
 def _read_pool(pool: Pool) -> Iterable[Document]:
