@@ -119,7 +119,7 @@ def guess_dialect(
     csv.field_size_limit(2**31 - 1)
     with_header, without = [], []
     for delimiter in dict.fromkeys(declared or usual["delimiter"] + _DELIMITERS):
-        dialect = usual | {"delimiter": delimiter}
+        dialect: dict[str, Any] = usual | {"delimiter": delimiter}
         reader = csv.reader(lines, **dialect, skipinitialspace=True)
         rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
         if (index := find(rows)) is not None:

@@ -35,8 +35,8 @@ def read_terms(path: Path, lang: str = "xx") -> list[tuple[Place, str, str]]:
     sheets = [(rows, _find_header(rows)) for rows in map(_check_rows, tables) if rows]
     with_header = [(rows, head) for rows, head in sheets if head is not None]
     with_labels = [(rows, head) for rows, head in sheets if any(_cell(row, 1) for row in rows)]
-    sheets = with_header or with_labels or sheets  # the others hold notes
-    terms = [term for rows, head in sheets for term in _terms(rows, head, kind)]
+    chosen = with_header or with_labels or sheets  # the others hold notes
+    terms = [term for rows, head in chosen for term in _terms(rows, head, kind)]
     for place, text, _ in terms:
         if not text:
             raise place.error("this row has no term. Fill it in, or delete the row.")

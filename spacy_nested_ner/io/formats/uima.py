@@ -214,7 +214,7 @@ def _features(
 
 def _follow(id: str, targets: dict[str, Structure]) -> list[str]:
     """The strings in an array or a list, or the label of another structure, such as a concept."""
-    labels, waiting, seen = [], [id], set()
+    labels, waiting, seen = [], [id], set[str]()
     while waiting and len(seen) < limits.NESTING:
         if (id := waiting.pop(0)) in seen or id not in targets or "end" in targets[id].features:
             continue
