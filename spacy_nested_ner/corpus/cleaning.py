@@ -1,6 +1,8 @@
 """Which layers, labels and mentions are gold. Each mention is entered in the report once."""
 
+import os
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -27,7 +29,7 @@ _OTHER_LAYER = re.compile(
     r"|morph|surfaceform|token|chunk|sentence|paragraph|section|heading|layout|comment"
 )
 _LABELS_SHOWN = 40
-_SOME_EMPTY = 0.05  # of the documents
+_MANY_EMPTY = 0.2  # of the documents
 _BY_CHANCE = 0.005  # how often a run of that length may come of shuffling the documents
 _LONG_RUN, _MANY_MENTIONS = 4, 5
 
@@ -297,16 +299,19 @@ def look_unfinished(documents: Sequence[Document]) -> bool:
     marked = [document for document in documents if document.mentions]
     if not marked or len(empty) < 2:
         return False
-    by_file = (list(own) for _, own in groupby(documents, lambda each: each.place.file))
-    ends = {id(documents[-1]), *(id(own[-1]) for own in by_file if len(own) > 1)}
+    sizes = Counter(each.place.file for each in documents)
+    homes = {file: file if size > 1 else os.path.dirname(file) for file, size in sizes.items()}
+    last = {homes[each.place.file]: each for each in documents}.values()
+    ends = {id(each) for each in last if each.tokens is None or each.sentence_starts}
     for run in (list(run) for is_empty, run in groupby(documents, is_doubtful) if is_empty):
-        # Real text has its stretches without entities, so a run must be large, or end a file.
+        # Real text has its stretches without entities, so a run must be large, or else end a
+        # file or folder that is not of tokenised sentences.
         is_last = id(run[-1]) in ends
-        if len(run) > 2 and (is_last or len(run) >= _SOME_EMPTY * len(documents)):
+        if len(run) > 2 and (is_last or len(run) >= _MANY_EMPTY * len(documents)):
             chance = prod((len(empty) - k) / (len(documents) - k) for k in range(len(run)))
             chance *= len(ends) if is_last else len(marked) + 1  # the places where it could be
             if chance < _BY_CHANCE or len(run) == len(empty) >= _LONG_RUN:
                 return True
     rate = sum(len(each.mentions) for each in marked) / sum(len(each.text) for each in marked)
     expected = rate * sum(len(each.text) for each in empty) / len(empty)
-    return expected >= _MANY_MENTIONS and len(empty) >= _SOME_EMPTY * len(documents)
+    return expected >= _MANY_MENTIONS and len(empty) >= _MANY_EMPTY * len(documents)

@@ -1,0 +1,292 @@
+"""Twice round the loop with real Label Studio and doccano: send, correct, export or pull, train.
+
+`make test-tools` installs the two and runs this. Its name keeps it out of the ordinary tests. The
+servers listen on this machine alone, with their telemetry and version checks off.
+"""
+
+import os
+import secrets
+import socket
+import subprocess
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import httpx
+import pytest
+
+from spacy_nested_ner import NestedNERError
+
+TOOLS = Path(os.environ["ANNOTATION_TOOLS"])
+MODEL = "components.nested_ner.model"
+QUICK = f"{MODEL}.tok2vec.width=32 training.optimizer.learn_rate.initial_rate=0.02"
+TRAINING = ["--lang", "en", "--epochs", 12, "--overrides", f"{QUICK} training.batcher.size=100"]
+BATCH = 6
+
+
+def record(number):
+    """A text with an emoji and CRLF, and its true mentions: nested ones and a discontinuous one."""
+    person, city = ["Ana", "Bo", "Kim"][number % 3], ["Oslo", "Lyon", "Accra", "Lima"][number % 4]
+    text = f"😀 {person} saw the Bank of {city}\r\nand the left or right arm on day {number}"
+    words = [("PER", person), ("ORG", f"Bank of {city}"), ("LOC", city), ("BODY", "right arm")]
+    spans = [
+        {"label": label, "fragments": [[text.index(w), text.index(w) + len(w)] for w in pieces]}
+        for label, *pieces in [*words, ("BODY", "left", "arm")]
+    ]
+    return {"id": f"d{number}", "text": text, "spans": spans}
+
+
+def shapes(mentions):
+    return {(mention.label, mention.fragments) for mention in mentions}
+
+
+def day(text):
+    """The mention that the annotator adds, and that no model has seen."""
+    return text.index("day"), len(text)
+
+
+@pytest.fixture
+def first_round(write):
+    write("texts.jsonl", [{"id": f"d{k}", "text": record(k)["text"]} for k in range(100, 130)])
+    write("annotations/first.jsonl", [record(k) for k in range(40)])
+
+
+@pytest.fixture
+def corpus(read):
+    return lambda: {each.text: each for each in read("corpus").records}
+
+
+def wait_for(attempt, seconds=600):
+    for _ in range(2 * seconds):
+        try:
+            if result := attempt():
+                return result
+        except httpx.TransportError:
+            pass
+        time.sleep(0.5)
+    raise TimeoutError("The server's log is in pytest's temporary folder.")
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running(command, home, **environment):
+    clean = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
+    with (
+        (home / "log").open("ab") as log,
+        subprocess.Popen(
+            list(map(str, command)), cwd=home, env=clean | environment, stdout=log, stderr=log
+        ) as process,
+    ):
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def connect(port, **settings):
+    check = {"response": [lambda response: response.raise_for_status()]}
+    url = f"http://127.0.0.1:{port}"
+    return httpx.Client(base_url=url, timeout=120, event_hooks=check, trust_env=False, **settings)
+
+
+@pytest.fixture
+def label_studio(tmp_path_factory, monkeypatch):
+    home, port, token = tmp_path_factory.mktemp("label-studio"), free_port(), secrets.token_hex(20)
+    command = [TOOLS / "label-studio/bin/label-studio", "start", "--no-browser", "--data-dir", home]
+    command += ["--internal-host", "127.0.0.1", "--port", port, "--enable-legacy-api-token"]
+    command += ["--username", "ana@example.org", "--password", token, "--user-token", token]
+    quiet = {"COLLECT_ANALYTICS": "0", "LATEST_VERSION_CHECK": "0"}
+    quiet |= {"SENTRY_DSN": "", "FRONTEND_SENTRY_DSN": "", "XDG_CONFIG_HOME": str(home)}
+    with (
+        running(command, home, **quiet) as process,
+        connect(port, headers={"Authorization": f"Token {token}"}) as client,
+    ):
+        wait_for(lambda: process.poll() is not None or client.get("/health"))
+        # A personal access token, as Account & Settings gives one.
+        monkeypatch.setenv("LABEL_STUDIO_API_KEY", client.post("/api/token/").json()["token"])
+        yield client, process
+
+
+def test_label_studio(label_studio, first_round, run, read, corpus, write, monkeypatch):
+    client, process = label_studio
+    number = client.post("/api/projects/", json={"title": "Entities"}).json()["id"]
+    url = str(client.base_url.join(f"/projects/{number}"))
+
+    def tasks():
+        query = {"project": number, "fields": "all", "page_size": 1000}
+        return client.get("/api/tasks/", params=query).json()["tasks"]
+
+    # More than a page.
+    write("annotations/first.jsonl", [record(k) for k in range(200, 305)])
+    run("convert", "annotations", url)
+    run("train", url, *TRAINING)
+    expected = {each.text: shapes(each.mentions) for each in read("annotations").records}
+    assert {text: shapes(each.mentions) for text, each in corpus().items()} == expected
+    for round in 1, 2:
+        for _ in range(2):
+            run("suggest", "texts.jsonl", f"{url}/data", "-n", BATCH)
+        assert len(tasks()) == 105 + round * BATCH
+        changed, accepted, skipped, drafted, *_ = batch = tasks()[-BATCH:]
+        guesses = read(write("batch.json", batch), annotator="predictions").records
+        assert any(not mention.is_continuous for each in guesses for mention in each.mentions)
+        for task, guess in zip([changed, accepted], guesses, strict=False):
+            (prediction,) = task["predictions"]
+            result, expected[guess.text] = prediction["result"], shapes(guess.mentions)
+            if task is changed:
+                start, end = day(guess.text)
+                value = {"start": start, "end": end, "labels": ["LOC"]}
+                result = [*result, result[0] | {"id": "new", "value": value}]
+                expected[guess.text] |= {("LOC", ((start, end),))}
+            answer = {"result": result, "parent_prediction": prediction["id"]}
+            client.post(f"/api/tasks/{task['id']}/annotations/", json=answer)
+        answer = {"result": [], "was_cancelled": True}
+        client.post(f"/api/tasks/{skipped['id']}/annotations/", json=answer)
+        client.post(f"/api/tasks/{drafted['id']}/drafts", json={"result": result})
+        # One annotation of the first round is corrected, and another deleted.
+        first, second = tasks()[2 * round : 2 * round + 2]
+        (annotation,) = first["annotations"]
+        person = [each for each in annotation["result"] if each.get("id") == "m1"]
+        client.patch(f"/api/annotations/{annotation['id']}/", json={"result": person})
+        text = first["data"]["text"]
+        expected[text] = {shape for shape in expected[text] if shape[0] == "PER"}
+        client.delete(f"/api/annotations/{second['annotations'][0]['id']}/")
+        del expected[second["data"]["text"]]
+        run("train")
+        found = corpus()
+        assert {text: shapes(each.mentions) for text, each in found.items()} == expected
+        assert sum(each.pre_annotated for each in found.values()) == 2 * round
+        assert found[guesses[0].text].url == f"{url}/data?task={changed['id']}"
+        # The same from files, with each export beside the older ones.
+        export = client.get(f"/api/projects/{number}/export", params={"download_all_tasks": True})
+        write(f"exports/{3 - round}.json", export.content)
+        assert {each.text: shapes(each.mentions) for each in read("exports").records} == expected
+
+    other = client.post("/api/projects/", json={"title": "From files"}).json()["id"]
+    run("suggest", "texts.jsonl", "tasks.json", "--to", "labelstudio", "-n", BATCH)
+    config = {"label_config": Path("tasks.labels.xml").read_text()}
+    client.patch(f"/api/projects/{other}/", json=config)
+    upload = {"tasks.json": Path("tasks.json").read_bytes()}
+    assert (
+        client.post(f"/api/projects/{other}/import", files=upload).json()["prediction_count"] == 6
+    )
+
+    token = os.environ["LABEL_STUDIO_API_KEY"]
+    assert not any(token.encode() in p.read_bytes() for p in Path().rglob("*") if p.is_file())
+    with pytest.raises(NestedNERError, match="no such project"):
+        read(f"{url}999")
+    for wrong in "0" * 40, token[:-4] + "AAAA":
+        monkeypatch.setenv("LABEL_STUDIO_API_KEY", wrong)
+        with pytest.raises(NestedNERError, match="wrong or has expired"):
+            read(url)
+    process.terminate()
+    process.wait()
+    with pytest.raises(NestedNERError, match=r"no answer.*--offline"):
+        run("train")
+    run("train", "--offline")
+    assert {text: shapes(each.mentions) for text, each in corpus().items()} == expected
+
+
+@pytest.fixture
+def doccano(tmp_path_factory):
+    """A client for each of two accounts."""
+    home, port, password = tmp_path_factory.mktemp("doccano"), free_port(), secrets.token_hex(20)
+    program, accounts = TOOLS / "doccano/bin/doccano", ("admin", "bob")
+    environment = {"DOCCANO_HOME": str(home), "SECRET_KEY": secrets.token_hex(20)}
+    users = (["createuser", "--username", name, "--password", password] for name in accounts)
+    for step in ["init"], *users:
+        with running([program, *step], home, **environment) as process:
+            assert process.wait() == 0, (home / "log").read_text()
+    # `doccano webserver` would listen on every interface. Importing its module sets Django up.
+    serve = "import backend.cli, waitress; from config.wsgi import application as app; "
+    serve += f"waitress.serve(app, host='127.0.0.1', port={port})"
+    with ExitStack() as stack:
+        for command in [program.with_name("python"), "-c", serve], [program, "task"]:
+            stack.enter_context(running(command, home, **environment))
+        clients = [stack.enter_context(connect(port)) for _ in accounts]
+        for name, client in zip(accounts, clients, strict=True):
+            login = {"username": name, "password": password}
+            wait_for(lambda: client.post("/v1/auth/login/", json=login))  # noqa: B023
+            client.headers["X-CSRFToken"] = client.cookies["csrftoken"]
+        yield clients
+
+
+def test_doccano(doccano, first_round, run, read, corpus, write):
+    admin, bob = doccano
+
+    def finished(response):
+        status = f"/v1/tasks/status/{response.json()['task_id']}"
+        wait_for(lambda: admin.get(status).json()["ready"])
+        return admin.get(status).json()
+
+    def create_project():
+        kind = {"project_type": "SequenceLabeling", "resourcetype": "SequenceLabelingProject"}
+        settings = {"name": "Entities", "description": "-", "allow_overlapping": True, **kind}
+        path = f"/v1/projects/{admin.post('/v1/projects', json=settings).json()['id']}"
+        admin.post(
+            f"{path}/span-type-upload", files={"file": Path("next.labels.json").read_bytes()}
+        )
+        return path
+
+    def send(path):
+        upload = admin.post(
+            "/v1/fp/process/", files={"filepond": ("next.jsonl", batch.read_bytes())}
+        )
+        job = {"uploadIds": [upload.text], "format": "JSONL", "task": "SequenceLabeling"}
+        assert not finished(admin.post(f"{path}/upload", json=job))["result"]["error"]
+        return admin.get(f"{path}/examples", params={"limit": 100}).json()["results"][-BATCH:]
+
+    def annotate(client, path, example):
+        text = example["text"]
+        label = next(e["id"] for e in admin.get(f"{path}/span-types").json() if e["text"] == "LOC")
+        start, end = (offset + 1 for offset in day(text))  # the emoji counts twice
+        span = {"start_offset": start, "end_offset": end, "label": label}
+        client.post(f"{path}/examples/{example['id']}/spans", json=span)
+        return {("LOC", (day(text),))}
+
+    def export(path, name):
+        job = admin.post(f"{path}/download", json={"format": "JSONL", "exportApproved": False})
+        finished(job)
+        zipped = admin.get(f"{path}/download", params={"taskId": job.json()["task_id"]})
+        write(f"annotations/{name}.zip", zipped.content)
+
+    def train():
+        run("train")
+        assert {text: shapes(each.mentions) for text, each in corpus().items()} == expected
+
+    run("train", "annotations", *TRAINING)
+    expected = {each.text: shapes(each.mentions) for each in read("annotations").records}
+    batch, project, corrected = Path("next.jsonl"), None, None
+    for round in 1, 2:
+        run("suggest", "texts.jsonl", batch, "--to", "doccano", "-n", BATCH)
+        guesses = {
+            each.text: shapes(each.mentions) for each in read(batch, unchanged="keep").records
+        }
+        assert all(guesses.values()) and guesses.keys().isdisjoint(expected)
+        project = project or create_project()
+        examples = send(project)
+        for example in examples[:2]:
+            expected[example["text"]] = guesses[example["text"]] | annotate(admin, project, example)
+        if corrected:  # a text of the last round loses its person
+            spans = admin.get(f"{project}/examples/{corrected['id']}/spans").json()
+            first = min(spans, key=lambda span: span["start_offset"])
+            admin.delete(f"{project}/examples/{corrected['id']}/spans/{first['id']}")
+            shapes_before = expected[corrected["text"]]
+            shapes_before.remove(min(shapes_before, key=lambda shape: shape[1]))
+        corrected = examples[0]
+        export(project, f"export-{3 - round}")
+        write(f"annotations/batch-{round}.jsonl", batch.read_bytes())
+        train()
+
+    # With two accounts, the guesses stay under the one that imported them.
+    run("suggest", "texts.jsonl", batch, "--to", "doccano", "-n", BATCH)
+    project = create_project()
+    role = next(each["id"] for each in admin.get("/v1/roles").json() if each["name"] == "annotator")
+    admin.post(f"{project}/members", json={"user": bob.get("/v1/me").json()["id"], "role": role})
+    for example in send(project)[:2]:
+        expected[example["text"]] = annotate(bob, project, example)
+    export(project, "two-accounts")
+    train()
