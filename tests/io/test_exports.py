@@ -108,6 +108,16 @@ def test_doccano_gets_utf_16(export):
     assert json.loads(path.with_name("o.labels.json").read_text())[0]["text"] == "Big <Org>"
 
 
+def test_a_doccano_project_that_dropped_the_nested_mentions_is_refused(write, run, read):
+    source = write("in.jsonl", [rows()[0] | {"id": k, "text": TEXT + str(k)} for k in range(3)])
+    run("convert", source, "o.jsonl", "--to", "doccano")
+    back = list(map(json.loads, Path("o.jsonl").read_text().splitlines()))
+    flat = [row | {"label": row["label"][::3]} for row in back]
+    assert len(read(write("a.jsonl", flat[:2] + back[2:])).mentions) == 8
+    with pytest.raises(NestedNERError, match="Allow overlapping spans"):
+        read(write("b.jsonl", flat))
+
+
 def test_label_studio_gets_an_interface_that_fits_its_results(export):
     path = export("labelstudio")
     task, view = json.loads(path.read_text())[0], ElementTree.parse(path.with_name("o.labels.xml"))

@@ -13,7 +13,7 @@ from itertools import cycle, pairwise
 from pathlib import PurePosixPath
 from typing import Any
 
-from ...data.document import Document, Mention, guess_mark
+from ...data.document import Document, Mention, guess_mark, mentions_key
 from ..format import Format, Writer, tool_mentions
 from ..json_values import TEXT_KEYS, Item, first_of, is_mention, pick, read_mentions
 from ..offsets import UNIT_KEY, to_code_points, utf16_offsets
@@ -28,6 +28,7 @@ KEYS = _USUAL + _UNUSUAL
 _STRINGS = ("entity", "name", "mention", "word", "value", "surface", "entity_text", "span_text")
 _ANSWERS = ("accept", "reject", "ignore")
 _BINARY_VIEWS = ("ner", "spans")
+_FLAT_KEY = "without_overlaps"
 _COLOURS = ("#1f77b4", "#d62728", "#2e7d32", "#9467bd", "#b35900", "#8c564b", "#00796b", "#c2185b")
 
 
@@ -71,7 +72,29 @@ def read(items: list[Item], options: Options, report: Report) -> list[Document]:
         for _, value, _ in items
     )
     any_ends = not any(_is_from_a_tool(_fields(item.value)) for item in items)
-    return to_code_points(documents, options, report, graphemes=graphemes, any_ends=any_ends)
+    to_code_points(documents, options, report, graphemes=graphemes, any_ends=any_ends)
+    _check_overlaps(documents, {first_of(item.value, [_FLAT_KEY], str) for item in items} - {None})
+    return documents
+
+
+def _check_overlaps(documents: list[Document], flat_keys: set[str]) -> None:
+    """What doccano leaves of nested mentions, unless it is told otherwise, is nobody's work."""
+    if flat_keys and all(len(_flatten(each.mentions)) == len(each.mentions) for each in documents):
+        flat = [each for each in documents if mentions_key(each.text, each.mentions) in flat_keys]
+        if len(flat) > 1:
+            raise flat[0].place.error(
+                f"{len(flat):,} texts have lost all the nested mentions that they were sent with. "
+                "Allow overlapping spans in the doccano project, and import them again. If the "
+                f"loss is meant, delete the field {_FLAT_KEY}."
+            )
+
+
+def _flatten(mentions: list[Mention]) -> list[Mention]:
+    kept: list[Mention] = []
+    for mention in sorted(mentions, key=lambda each: each.start):
+        if not kept or mention.start >= kept[-1].end:
+            kept.append(mention)
+    return kept
 
 
 def _is_from_a_tool(fields: dict[str, Any]) -> bool:
@@ -209,6 +232,8 @@ def _doccano_record(document: Document) -> dict[str, Any]:
     if document.annotated:
         at = utf16_offsets(document.text)
         record["label"] = [[at[m.start], at[m.end], m.label] for m in tool_mentions(document)]
+    if len(flat := _flatten(tool_mentions(document))) < len(tool_mentions(document)):
+        record[_FLAT_KEY] = mentions_key(document.text, flat)
     if document.is_predicted:
         record["pre_annotation"] = guess_mark(document, tool_mentions(document))
     return record
