@@ -7,7 +7,7 @@ import spacy
 from thinc.api import Maxout, Model, chain, concatenate, with_array
 
 from spacy_nested_ner import cli
-from spacy_nested_ner.model.frozen import FrozenLayer, frozen_layers
+from spacy_nested_ner.model.encoders.frozen import FrozenLayer, frozen_layers
 
 ARCHITECTURE = "benchmarks.with_frozen_vectors"
 

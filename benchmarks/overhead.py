@@ -30,10 +30,10 @@ for _ in spacy.load(sys.argv[1]).pipe(json.loads(line)["text"] for line in open(
 """
 FROZEN = """
 import json, sys, time, spacy
-from spacy_nested_ner.model import shim
+from spacy_nested_ner.model import backend
 model, texts, precision = sys.argv[1:]
 if precision == "float32":
-    shim.runtime_for = lambda module, int8: None
+    backend.choose_backend = lambda network, int8: backend.TorchBackend(network.device)
 key = "components.nested_ner.model.tok2vec.word_embedding.precision"
 nlp = spacy.load(model, config={key: precision})
 nlp("A first call.")

@@ -1,1 +1,1 @@
-"""The model: the torch network, its decoders, and the thinc layers that register and store it."""
+"""The model: features, an encoder, a head and a decoder. `nested.py` runs them in that order."""

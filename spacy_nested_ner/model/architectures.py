@@ -1,24 +1,21 @@
-"""The registered architectures. Their arguments are config keys, so they never change."""
+"""The registered architectures. Their arguments are config keys, so none is ever removed."""
 
 from functools import partial
 
 from thinc.api import Model
 
 from ..errors import NestedNERError, check_at_least
-from .chart import score_spans
-from .encoder import BiLSTMLayer, SelfAttentionLayer
-from .frozen import FrozenLayer, Precision
-from .head import HeadLayer
+from .backend import ModuleShim
+from .encoders.bilstm import BiLSTMEncoder, BiLSTMLayer
+from .encoders.encoder import EncoderLayer, Tok2Vec
+from .encoders.frozen import FrozenLayer, Precision
+from .encoders.self_attention import SelfAttentionEncoder
+from .gold import HEADROOM
+from .heads.filtered import FilteredChartHead
+from .heads.head import HeadLayer, LossName
+from .heads.hire import HiReHead, Representation
+from .heads.holistic import HolisticHead
 from .nested import NestedModel, When
-from .network.bilstm import BiLSTMEncoder
-from .network.filtered_head import FilteredChartHead
-from .network.general_head import GeneralHead
-from .network.head import LossName
-from .network.hire_head import HiReHead, Representation
-from .network.holistic_head import HolisticHead
-from .network.self_attention import SelfAttentionEncoder
-from .shim import ModuleShim
-from .words import Tok2Vec
 
 
 def build_nested_ner_v1(tok2vec: Tok2Vec, head: Model, bfloat16: When = "never") -> Model:
@@ -37,13 +34,17 @@ def build_bilstm_encoder_v1(
     include_static_vectors: bool = False,
     word_embedding: Tok2Vec | None = None,
     learn_rate_scale: float = 1.0,
+    use_layout: bool = True,
+    capitals_rate: float = 0.1,
 ) -> Tok2Vec:
     check_at_least(
         1, width=width, depth=depth, word_width=word_width, character_width=character_width
     )
     check_at_least(0, tag_width=tag_width)
     _check_multiple("width", width, 2)
-    _check_fraction(word_dropout=word_dropout, character_dropout=character_dropout)
+    _check_fraction(
+        word_dropout=word_dropout, character_dropout=character_dropout, capitals_rate=capitals_rate
+    )
     build = partial(
         BiLSTMEncoder,
         width=width,
@@ -53,14 +54,15 @@ def build_bilstm_encoder_v1(
         tag_width=tag_width,
         word_dropout=word_dropout,
         character_dropout=character_dropout,
+        capitals_rate=capitals_rate,
     )
     return BiLSTMLayer(
-        "bilstm_encoder",
         ModuleShim(build, learn_rate_scale),
         width=None if word_embedding else width,
         upstream=word_embedding,
         use_static_vectors=include_static_vectors,
         use_lexicon=use_lexicon,
+        use_layout=use_layout,
     )
 
 
@@ -89,7 +91,7 @@ def build_self_attention_encoder_v1(
         use_tags=use_tags,
         word_dropout=word_dropout,
     )
-    return SelfAttentionLayer(
+    return EncoderLayer(
         "self_attention_encoder",
         ModuleShim(build, learn_rate_scale),
         width=width,
@@ -114,7 +116,7 @@ def build_filtered_chart_head_v1(
     learn_rate_scale: float = 1.0,
 ) -> Model:
     settings = hidden_width, attention_width, loss, use_lexicon, max_width, learn_rate_scale
-    return _build_chart_head(FilteredChartHead, *settings)
+    return _build_chart_head(*settings, beyond_trees=False)
 
 
 def build_filtered_chart_head_v2(
@@ -127,22 +129,30 @@ def build_filtered_chart_head_v2(
 ) -> Model:
     """v1, which also learns discontinuous and crossing mentions where the gold has them."""
     settings = hidden_width, attention_width, loss, use_lexicon, max_width, learn_rate_scale
-    return _build_chart_head(GeneralHead, *settings)
+    return _build_chart_head(*settings, beyond_trees=True)
 
 
 def _build_chart_head(
-    kind: type[FilteredChartHead],
     hidden_width: int,
     attention_width: int,
     loss: LossName,
     use_lexicon: bool,
     max_width: int | None,
     learn_rate_scale: float,
+    beyond_trees: bool,
 ) -> Model:
     check_at_least(2, hidden_width=hidden_width, attention_width=attention_width)
-    build = partial(kind, hidden_width=hidden_width, attention_width=attention_width, loss=loss)
-    shim = ModuleShim(build, learn_rate_scale)
-    return HeadLayer(score_spans, shim, ("lexicon_width",), use_lexicon, max_width)
+    build = partial(
+        FilteredChartHead, hidden_width=hidden_width, attention_width=attention_width, loss=loss
+    )
+    return HeadLayer(
+        ModuleShim(build, learn_rate_scale),
+        max_width,
+        lexicon_sizes=["lexicon_width"] if use_lexicon else [],
+        beyond_trees=beyond_trees,
+        max_pooled=64,
+        headroom=HEADROOM,
+    )
 
 
 def build_holistic_head_v1(
@@ -155,8 +165,8 @@ def build_holistic_head_v1(
 ) -> Model:
     check_at_least(2, hidden_width=hidden_width)
     build = partial(HolisticHead, hidden_width=hidden_width, loss=loss, warm_start=warm_start)
-    shim = ModuleShim(build, learn_rate_scale)
-    return HeadLayer(score_spans, shim, ("n_ngrams", "longest_ngram"), use_lexicon, max_width)
+    sizes = ["n_ngrams", "longest_ngram"] if use_lexicon else []
+    return HeadLayer(ModuleShim(build, learn_rate_scale), max_width, lexicon_sizes=sizes)
 
 
 def build_hire_head_v1(
@@ -176,7 +186,7 @@ def build_hire_head_v1(
         max_level=max_level,
         representation=representation,
     )
-    return HeadLayer(score_spans, ModuleShim(build, learn_rate_scale), (), False, max_width)
+    return HeadLayer(ModuleShim(build, learn_rate_scale), max_width)
 
 
 def _check_fraction(**settings: float) -> None:

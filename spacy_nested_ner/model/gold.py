@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
 from ..data.nesting import parents
-from .arrays import Bools, Ints
+from .features import Bools, Ints
 
 LabelledSpan = tuple[int, int, int]  # start, end, label number
-Edges = tuple[int, ...]  # the start and end of each fragment of a discontinuous mention
-# Fewer crossing mentions than this are taken for slips, and the model keeps to a tree.
+Edges = tuple[int, ...]  # the start and end of each of a mention's fragments
+# The default head finds mentions of 64 words, or of twice the longest that it was trained on.
+LEAST_MAX_WIDTH, HEADROOM = 64, 2
+# Fewer crossing mentions than this are taken for annotation errors, and the model keeps to a tree.
 _FEWEST_CROSSING, _LEAST_CROSSING_SHARE = 3, 0.002
 
 
@@ -19,24 +21,35 @@ class Gold(NamedTuple):
     mentions: list[LabelledSpan]
     incorrect: list[LabelledSpan]
     unannotated: Bools  # (words, labels): nobody looked for this label at this word
-    gapped: Sequence[tuple[Edges, int]] = ()  # the discontinuous mentions, with their labels
+    discontinuous: Sequence[tuple[Edges, int]] = ()  # the discontinuous mentions, with their labels
 
     @classmethod
     def join(cls, parts: Sequence["Gold"]) -> "Gold":
         """The gold of texts laid end to end."""
-        joined = cls([], [], np.concatenate([part.unannotated for part in parts]))
+        mentions: list[tuple[Edges, int]] = []
+        incorrect: list[LabelledSpan] = []
         shift = 0
-        gapped: list[tuple[Edges, int]] = []
         for part in parts:
-            joined.mentions.extend((i + shift, j + shift, k) for i, j, k in part.mentions)
-            joined.incorrect.extend((i + shift, j + shift, k) for i, j, k in part.incorrect)
-            gapped.extend((tuple(edge + shift for edge in edges), k) for edges, k in part.gapped)
+            mentions += [(tuple(i + shift for i in edges), k) for edges, k in part.with_edges()]
+            incorrect += [(i + shift, j + shift, k) for i, j, k in part.incorrect]
             shift += len(part.unannotated)
-        return joined._replace(gapped=gapped)
+        unannotated = np.concatenate([part.unannotated for part in parts])
+        return cls([], incorrect, unannotated).with_mentions(mentions)
+
+    def with_edges(self) -> list[tuple[Edges, int]]:
+        """All the mentions, each as its edges and its label."""
+        return [*(((start, end), k) for start, end, k in self.mentions), *self.discontinuous]
+
+    def with_mentions(self, mentions: Sequence[tuple[Edges, int]]) -> "Gold":
+        """The same, with these mentions in place of its own."""
+        return self._replace(
+            mentions=[(edges[0], edges[1], k) for edges, k in mentions if len(edges) == 2],
+            discontinuous=[mention for mention in mentions if len(mention[0]) > 2],
+        )
 
     def covers(self) -> list[LabelledSpan]:
         """The span from each discontinuous mention's first word to its last."""
-        return [(edges[0], edges[-1], label) for edges, label in self.gapped]
+        return [(edges[0], edges[-1], label) for edges, label in self.discontinuous]
 
     def known_covers(self, starts: Ints, ends: Ints) -> tuple[Bools, Bools]:
         """Which of `with_known_spans` are covers, and for which the annotation can tell."""
@@ -80,8 +93,23 @@ class Gold(NamedTuple):
         return marks
 
 
+class Skipped(NamedTuple):
+    """A gold mention that the model cannot learn."""
+
+    text: int  # its place in the batch
+    edges: Edges
+    label: int
+    reason: Literal["crossing", "discontinuous", "too_long"]
+
+
 def is_crossing_meant(n_outside_tree: int, n_mentions: int) -> bool:
     return n_outside_tree >= max(_FEWEST_CROSSING, _LEAST_CROSSING_SHARE * n_mentions)
+
+
+def long_mention_width(widths: Sequence[int]) -> int:
+    """Nine in ten of the mentions' words are in one no wider, so a stray long one counts little."""
+    ordered = np.sort([0, *widths])
+    return ordered.item(ordered.cumsum().searchsorted(0.9 * ordered.sum()))
 
 
 def shared_spans(mentions: Iterable[LabelledSpan]) -> list[list[int]]:

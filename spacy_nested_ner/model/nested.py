@@ -1,9 +1,13 @@
-"""The whole model, any encoder under any head, as the component sees it."""
+"""The whole model, any encoder under any head, as the component sees it.
 
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+Prediction is `Words(docs)`, then the `Chart`: encode the words, score the spans, decode.
+"""
+
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
-from functools import partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,27 +15,145 @@ import numpy as np
 import torch
 from spacy.tokens import Doc
 from thinc.api import Model, deserialize_attr, serialize_attr
-from thinc.types import Floats2d
 
-from .._compat import torch_modules
+from ..data.nesting import Extent
 from ..errors import NestedNERError
 from ..lexicon import Lexicon
 from ..lexicon.merging import merge_lexicons
-from .chart import Chart
-from .encoder import BiLSTMLayer
-from .head import HeadLayer
-from .network.terms import Terms
-from .shim import TorchLayer, has_bfloat16
-from .transformer import load_transformers_safely
-from .words import Tok2Vec, TrainingData, sample_width
+from .backend import has_bfloat16
+from .decoding import Candidates, ScoredMention, min_probability
+from .encoders.bilstm import BiLSTMLayer
+from .encoders.encoder import (
+    FittedLayer,
+    Tok2Vec,
+    TrainingData,
+    begin_update,
+    has_transformer,
+    predict_words,
+    sample_width,
+)
+from .encoders.transformer import bfloat16_products, load_transformers_safely
+from .features import Floats, Ints, Terms, Words, cut_windows, pack_windows, ragged_range
+from .gold import Gold, Skipped, long_mention_width
+from .heads.head import HeadLayer
 
 When = Literal["never", "training", "always"]
+
+_WORDS_AT_ONCE = 4096
+
+
+class Chart:
+    """The model's output for a batch. Spans are scored when mentions or a loss are asked for,
+    since training adds the gold to the candidates.
+    """
+
+    def __init__(
+        self, model: "NestedModel", words: Words, in_training: torch.Tensor | None = None
+    ) -> None:
+        """`in_training` are the words' vectors, where a gradient is wanted."""
+        self.words, self._model, self._head = words, model, model.head
+        self._in_training = in_training
+
+    def decode(
+        self,
+        threshold: float | None,
+        fixed: Sequence[Sequence[Extent]] = (),
+        *,
+        tree_only: bool = False,
+    ) -> list[list[ScoredMention]]:
+        """Each Doc's mentions, which cross none of its `fixed` spans. Both count its tokens."""
+        tokens, firsts = self.words.tokens, self.words.token_edges.tolist()
+        in_words = [
+            (int(tokens.searchsorted(first + start)), int(tokens.searchsorted(first + end)))
+            for spans, first in zip(fixed, firsts, strict=False)
+            for start, end in spans
+        ]
+        found: list[list[ScoredMention]] = [[] for _ in firsts[1:]]
+        for edges, label, probability in self._mentions(threshold, in_words, tree_only):
+            doc = bisect_right(firsts, tokens.item(edges[0])) - 1
+            # An end follows its last word, whatever whitespace comes after that.
+            own = [tokens.item(edge - k % 2) + k % 2 - firsts[doc] for k, edge in enumerate(edges)]
+            found[doc].append((tuple(own), label, probability))
+        return found
+
+    def _mentions(
+        self, threshold: float | None, fixed: Sequence[Extent] = (), tree_only: bool = False
+    ) -> list[ScoredMention]:
+        """The same for the whole batch, in words."""
+        parts = self._score(None if tree_only else min_probability(threshold))
+        return self._head.module.decode(parts, self._head.classes, threshold, fixed, tree_only)
+
+    def _score(self, min_probability: float | None = None) -> Iterator[Candidates]:
+        """The candidates, a bounded part of the batch at a time.
+
+        A span's score depends on its own words and the one either side. So windows that overlap
+        by more than the widest span give just what the whole text would.
+        """
+        words, head = self.words, self._head
+        run = head.backend(int8=self._model.int8 == "all")
+        if 0 < len(words) <= _WORDS_AT_ONCE:
+            batch = head.batch(words, np.arange(len(words)), words.lengths[words.lengths > 0])
+            yield head.module(self._vectors, batch, run, min_probability)
+            return
+        lengths = words.lengths.tolist()
+        windows = cut_windows(lengths, size=_WORDS_AT_ONCE, context=head.max_width + 1)
+        for group in pack_windows(windows, max_words=_WORDS_AT_ONCE):
+            starts, stops, own_starts, own_stops = np.array(group).T
+            places, window = ragged_range(starts, stops)
+            batch = head.batch(words, places, stops - starts)
+            # A span belongs to the window that owns its first word.
+            batch.limits[(places < own_starts[window]) | (places >= own_stops[window])] = 0
+            vectors = self._window_vectors(places, starts, stops)
+            yield head.module(vectors, batch, run, min_probability).at(places)
+
+    @cached_property
+    def _vectors(self) -> Floats:
+        return self._model.encode(self.words)
+
+    def _window_vectors(self, places: Ints, starts: Ints, stops: Ints) -> Floats:
+        """A transformer's vectors are wide, so it is given only these windows, each as a Doc."""
+        if not self._model.has_transformer:
+            is_run = places[-1] + 1 - places[0] == len(places) and (starts[1:] == stops[:-1]).all()
+            return self._vectors[starts[0] : stops[-1]] if is_run else self._vectors.take(places, 0)
+        words, docs = self.words, []
+        for start, stop in zip(starts.tolist(), stops.tolist(), strict=True):
+            number = int(words.word_edges.searchsorted(start, "right")) - 1
+            first, last = (words.tokens[[start, stop - 1]] - words.token_edges[number]).tolist()
+            doc, is_whole = words.docs[number], stop - start == words.lengths[number]
+            docs.append(doc if is_whole else doc[first : last + 1].as_doc())
+        return self._model.encode(Words(docs))
+
+    def loss(self, gold: Sequence[Gold]) -> torch.Tensor:
+        """The loss against each Doc's gold, which counts words and not whitespace tokens."""
+        words, head, vectors = self.words, self._head, self._in_training
+        if not words:
+            return torch.zeros(())
+        head.backend(is_train=vectors is not None)
+        if vectors is None:
+            vectors = torch.as_tensor(self._vectors, device=head.module.device)
+        batch = head.batch(words, np.arange(len(words)), words.lengths[words.lengths > 0])
+        return head.module.loss(vectors, batch, Gold.join(gold))
+
+    def as_gold(self, threshold: float | None, n_labels: int) -> list[Gold]:
+        """The mentions, for `loss`. They say nothing of the labels that this model lacks."""
+        is_new = np.arange(n_labels) >= self._head.classes.labels.shape[1]
+        gold = Gold([], [], np.tile(is_new, (len(self.words), 1)))
+        return [gold.with_mentions([mention[:2] for mention in self._mentions(threshold)])]
+
+    def uncertainty(self) -> Floats:
+        """For each word of the batch, its share of the errors that the model itself expects."""
+        shares = np.zeros(len(self.words))
+        for starts, ends, scores, *_ in self._score():
+            errors = 1 - 1 / np.exp(scores - scores.max(1, keepdims=True)).sum(1)
+            words, span = ragged_range(starts, ends)
+            np.add.at(shares, words, (errors / (ends - starts))[span])
+        return shares
 
 
 class NestedModel(Model[list[Doc], Chart]):
     def __init__(self, tok2vec: Tok2Vec, head: Model, bfloat16: When) -> None:
         # spaCy's set_output looks for the first, and thinc saves the second.
-        attrs = {"resize_output": _resize_output, "trained_on": Fingerprints()}
+        attrs = {"resize_output": NestedModel.resize, "trained_on": Fingerprints()}
         super().__init__("nested_ner", _forward, layers=[tok2vec, head], attrs=attrs)
         self.bfloat16 = bfloat16
 
@@ -54,7 +176,25 @@ class NestedModel(Model[list[Doc], Chart]):
 
     @property
     def has_transformer(self) -> bool:
-        return any(layer.name.endswith("transformer") for layer in self.tok2vec.walk())
+        return has_transformer(self.tok2vec)
+
+    @property
+    def is_built(self) -> bool:
+        return self.head.shim.is_built
+
+    @property
+    def int8(self) -> str:
+        """Where it predicts in int8: nowhere (""), in the "encoder", or in "all"."""
+        return self.tok2vec.module.int8 if isinstance(self.tok2vec, BiLSTMLayer) else ""
+
+    def encode(self, words: Words) -> Floats:
+        with self.precision(is_train=False):
+            return predict_words(self.tok2vec, words)
+
+    def precision(self, *, is_train: bool) -> AbstractContextManager:
+        """The block in which the encoder runs."""
+        is_wanted = self.bfloat16 == "always" or (self.bfloat16 == "training" and is_train)
+        return bfloat16_products(self.tok2vec) if is_wanted and has_bfloat16() else nullcontext()
 
     def copy(self) -> "NestedModel":
         return deepcopy(self)  # thinc's own copy would be a plain Model
@@ -65,31 +205,49 @@ class NestedModel(Model[list[Doc], Chart]):
         """Size every layer from the training texts, and give it fresh weights."""
         sample = [Doc(docs[0].vocab, words=["a", "sample", "text"])]
         data = TrainingData(docs, sample, lexicon, cache, terms)
-        if terms and not any(isinstance(layer, BiLSTMLayer) for layer in self.tok2vec.walk()):
+        if terms and not self._bilstms():
             raise NestedNERError(
-                "Only the BiLSTMEncoder reads a term list. Leave out --vars.terms, or use the "
+                "Only the BiLSTMEncoder reads a term list. Leave out --terms, or use the "
                 "default, frozen, transformer or hire config."
             )
         self.trained_on.clear()
         load_transformers_safely(self.tok2vec)
         for layer in self.tok2vec.walk(order="dfs_post"):
-            if isinstance(layer, TorchLayer):
+            if isinstance(layer, FittedLayer):
                 layer.prepare(data)
         self.head.build(sample_width(self.tok2vec, sample), n_labels, lexicon)
+
+    def resize(self, n_labels: int) -> None:
+        """Add labels. A model that is not built yet gets its number from `build_from`."""
+        if self.is_built:
+            self.head.resize(n_labels)
+
+    def scan(
+        self, docs: Sequence[Doc], gold: Sequence[Gold], *, is_corpus: bool
+    ) -> tuple[list[Gold], list[Skipped]]:
+        """Resize for the gold of a batch or a corpus. Return what can be learned, and the rest."""
+        words = Words(docs)
+        gold, skipped = self.head.scan(words, gold, is_corpus)
+        for layer in self._bilstms() if is_corpus else ():
+            widths = [end - start for each in gold for start, end, _ in each.mentions]
+            layer.scan(words, long_mention_width(widths))
+        return gold, skipped
 
     def extend_lexicon(self, addition: Lexicon) -> tuple[Lexicon, Lexicon]:
         """Merge `addition` into a trained model's lexicon. Return the lexicon before and after."""
         old = self.head.lexicon
-        if old is None or not self.head.shim.sizes.get("lexicon_width"):
+        if old is None or not self.head.takes_any_ngram:
             raise NestedNERError(
                 "Only a FilteredChartHead that was trained with use_lexicon can take more text. "
-                "Train this model again, with the text in --vars.text."
+                "Train this model again, with the text in --text."
             )
         merged = self.head.lexicon = merge_lexicons(old, addition)
-        for layer in self.tok2vec.walk():
-            if isinstance(layer, BiLSTMLayer):
-                layer.set_lexicon(merged)
+        for layer in self._bilstms():
+            layer.set_lexicon(merged)
         return old, merged
+
+    def _bilstms(self) -> list[BiLSTMLayer]:
+        return [layer for layer in self.tok2vec.walk() if isinstance(layer, BiLSTMLayer)]
 
 
 class Fingerprints(set[int]):
@@ -107,54 +265,15 @@ def _deserialize(_: Fingerprints, value: bytes, name: str, model: Model) -> Fing
 
 
 def _forward(model: NestedModel, docs: list[Doc], is_train: bool) -> tuple[Chart, Callable]:
-    vectors: Any
-    backprop_tok2vec: Callable
-    if not is_train and isinstance(model.tok2vec, BiLSTMLayer) and model.tok2vec.has_runtime:
-        model.head.shim.follow_encoder(is_int8=model.tok2vec.head_is_int8)
-        vectors, backprop_tok2vec = model.tok2vec(docs, False)
-    # With no words there is nothing to find, and a listener would fail on the empty batch.
-    elif not is_train and (model.has_transformer or all(t.is_space for doc in docs for t in doc)):
-        # A transformer's vectors are wide, so the chart asks for a part of the batch at a time.
-        vectors, backprop_tok2vec = partial(_encode, model), list
-    else:
-        with _bfloat16_products(model.tok2vec, model.bfloat16, is_train):
-            vectors, backprop_tok2vec = model.tok2vec(docs, is_train)
-    chart, backprop_head = model.head((docs, vectors), is_train)
+    words = Words(docs)
+    if not is_train:
+        return Chart(model, words), list
+    with model.precision(is_train=True):
+        vectors, backprop_encoder = begin_update(model.tok2vec, words, model.head.module.device)
 
     def backprop(loss: torch.Tensor) -> Any:
-        # Even with zeros: the last listener to report sets off a shared encoder's update.
-        return backprop_tok2vec(backprop_head(loss))
+        if loss.requires_grad:
+            loss.backward()
+        return backprop_encoder()
 
-    return chart, backprop
-
-
-def _encode(model: NestedModel, docs: list[Doc]) -> list[Floats2d]:
-    with _bfloat16_products(model.tok2vec, model.bfloat16, False):
-        return model.tok2vec.predict(docs)
-
-
-def _resize_output(model: NestedModel, n_labels: int) -> None:
-    model.head.resize(n_labels)
-
-
-@contextmanager
-def _bfloat16_products(encoder: Model, when: When, is_train: bool) -> Iterator[None]:
-    """bfloat16 matrix products on the processors that have them. Weights stay float32."""
-    with ExitStack() as stack:
-        if (when == "always" or (when == "training" and is_train)) and has_bfloat16():
-            stack.enter_context(torch.autocast("cpu", torch.bfloat16))
-            for module in torch_modules(encoder):
-                stack.enter_context(module.register_forward_hook(_as_float32))
-        yield
-
-
-def _as_float32(module: Any, inputs: Any, output: Any) -> Any:
-    """thinc hands outputs to numpy, which has no bfloat16."""
-    if isinstance(output, torch.Tensor):
-        return output.float() if output.dtype == torch.bfloat16 else output
-    if isinstance(output, dict):
-        for key in output:
-            output[key] = _as_float32(module, inputs, output[key])
-    elif type(output) in (tuple, list):
-        return type(output)(_as_float32(module, inputs, part) for part in output)
-    return output
+    return Chart(model, words, vectors), backprop

@@ -6,7 +6,8 @@ from typing import Any
 from spacy.language import Language
 from spacy.training import Example
 
-from ..model.encoder import BiLSTMLayer
+from ..model.encoders.bilstm import BiLSTMLayer
+from ..model.features import Words
 from ..pipeline.calibration import Calibration
 from ..pipeline.component import NestedNER
 from ..pipeline.scorer import compare_docs
@@ -36,9 +37,9 @@ def calibrate(nlp: Language, pipe: NestedNER, examples: Sequence[Example]) -> No
 def choose_precision(nlp: Language, pipe: NestedNER, examples: Sequence[Example]) -> dict[str, Any]:
     """Turn int8 on wherever it costs no F1. Return the pipeline's scores as it is left."""
     scores, encoder = nlp.evaluate(examples), pipe.model.tok2vec
-    docs, key = [each.predicted for each in examples], f"spans_{pipe.key}_f"
+    words, key = Words([each.predicted for each in examples]), f"spans_{pipe.key}_f"
     for with_head in True, False:  # the encoder alone has most of the gain
-        if not (isinstance(encoder, BiLSTMLayer) and encoder.use_int8(docs, with_head=with_head)):
+        if not (isinstance(encoder, BiLSTMLayer) and encoder.use_int8(words, with_head=with_head)):
             break
         in_int8 = nlp.evaluate(examples)
         if (in_int8[key] or 0) >= (scores[key] or 0) - _MOST_F1_LOST:

@@ -14,8 +14,8 @@ from spacy.language import Language
 from thinc.api import Optimizer, get_current_ops
 
 from ..files import atomic_write
-from ..model.frozen import without_frozen_weights
-from ..model.shim import ModuleShim
+from ..model.backend import ModuleShim
+from ..model.encoders.frozen import without_frozen_weights
 
 FORMAT_VERSION = 1
 _ARRAYS = ("mom1", "mom2", "averages")

@@ -9,7 +9,7 @@ import spacy
 from spacy.vectors import Vectors
 
 from ..files import explain_full_disk
-from ..model.frozen import FrozenLayer
+from ..model.encoders.frozen import FrozenLayer
 
 WIDTH = 192
 _VOCABULARY = 50_000  # of the transformer's own pieces, which are numbered by frequency
@@ -21,7 +21,7 @@ def write_student_vectors(layer: FrozenLayer, tokens: Iterable[str], lang: str, 
 
     A word's vector is the mean of its pieces' input embeddings, on their principal components.
     """
-    module, nlp = layer.shim.module, spacy.blank(lang)
+    module, nlp = layer.module, spacy.blank(lang)
     numbers = range(min(module.tokenizer.get_vocab_size(), _VOCABULARY))
     spelled = [module.tokenizer.decode([number]).strip() for number in numbers]
     pairs = zip(spelled, module.wordpieces(spelled), strict=True)

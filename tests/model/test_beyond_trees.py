@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 from spacy_nested_ner.data.document import Mention, nest, tidy_fragments
 from spacy_nested_ner.data.nesting import crossing_pairs
 from spacy_nested_ner.model.decoding import Candidates, choose, propose
-from spacy_nested_ner.model.gaps import Step, find_paths, training_steps
 from spacy_nested_ner.model.gold import class_table
+from spacy_nested_ner.model.heads.discontinuous import Step, find_paths, training_steps
 
 extents = st.sampled_from(list(combinations(range(8), 2)))
 
@@ -62,7 +62,7 @@ def test_crossing_spans_join_the_best_tree(table):
     scores, may_cross = np.array(list(table.values())).reshape(-1, 2).T
     candidates = Candidates(starts, ends, np.stack([0 * scores, scores], 1), None, may_cross)
     proposals = propose(candidates, class_table(1, []), None)
-    tree, found = ({m[:2] for m in choose(proposals, tree_only=each)} for each in (True, False))
+    tree, found = ({m[0] for m in choose(proposals, tree_only=each)} for each in (True, False))
     subsets = (s for size in range(len(spans) + 1) for s in combinations(spans, size))
     trees = [s for s in subsets if not any(cross(*pair) for pair in combinations(s, 2))]
     best = max(sum(table[span][0] for span in each) for each in trees)

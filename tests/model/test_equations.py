@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 import torch
 
-from spacy_nested_ner.model.gold import Gold, class_table
-from spacy_nested_ner.model.network import operations
-from spacy_nested_ner.model.network.batch import Matches, WordBatch
-from spacy_nested_ner.model.network.filtered_head import BoundaryFilter
-from spacy_nested_ner.model.network.hire_head import ranking_loss
-from spacy_nested_ner.model.network.holistic_head import HolisticHead
+from spacy_nested_ner.model import operations
+from spacy_nested_ner.model.gold import Gold
+from spacy_nested_ner.model.heads.filtered import passing_spans
+from spacy_nested_ner.model.heads.head import Matches, WordBatch, make_classes
+from spacy_nested_ner.model.heads.hire import ranking_loss
+from spacy_nested_ner.model.heads.holistic import HolisticHead
 
 WIDTH, LONGEST = 6, 3
 # start, length, number in the lexicon
@@ -32,17 +32,19 @@ def holistic(n_words, seed, ngrams=()):
     for weight in head.parameters():
         torch.nn.init.normal_(weight, std=0.7)
     matches = Matches(*np.array(ngrams).T, None, None) if ngrams else None
-    return head, WordBatch(torch.randn(n_words, WIDTH), np.array([n_words]), n_words, matches)
+    lengths, limits = np.array([n_words]), np.full(n_words, n_words)
+    batch = WordBatch(lengths, limits, None, lambda keys: matches, make_classes(2))
+    return head, torch.randn(n_words, WIDTH), batch
 
 
 @pytest.mark.parametrize("dense_advantage", [0, 10**6])
 def test_span_attention(monkeypatch, dense_advantage):
     monkeypatch.setattr(operations, "_DENSE_ADVANTAGE", dense_advantage)
-    head, batch = holistic(5, 0, NGRAMS)
-    padded = torch.cat([head.text_edges[None], batch.vectors, head.text_edges[None]])
+    head, vectors, batch = holistic(5, 0, NGRAMS)
+    padded = torch.cat([head.text_edges[None], vectors, head.text_edges[None]])
     posts = torch.cat([padded[:-1, : WIDTH // 2], -padded[1:, WIDTH // 2 :]], dim=1)
     wide = torch.cat([head.project.weight, *head.attention.project.weight.chunk(LONGEST)], dim=1)
-    starts, ends, encode = head.read(batch)
+    starts, ends, encode = head.read(vectors, batch)
     assert list(zip(starts, ends, strict=True)) == list(combinations(range(6), 2))
     for i, j, found in zip(starts, ends, encode(starts, ends), strict=True):
         r = posts[j] - posts[i]
@@ -56,11 +58,11 @@ def test_span_attention(monkeypatch, dense_advantage):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_the_hinge_is_the_worst_margin_over_all_labelled_trees(seed):
-    head, batch = holistic(3, seed)
-    mentions, classes = [(0, 2, 0), (1, 2, 1)], class_table(2, [])
-    starts, ends, encode = head.read(batch)
+    head, vectors, batch = holistic(3, seed)
+    mentions = [(0, 2, 0), (1, 2, 1)]
+    starts, ends, encode = head.read(vectors, batch)
     spans = list(zip(starts.tolist(), ends.tolist(), strict=True))
-    scores = head.scores(encode, starts, ends, classes).tolist()
+    scores = head.scores(encode, starts, ends, batch.classes).tolist()
     gold = [{m[:2]: m[2] + 1 for m in mentions}.get(span, 0) for span in spans]
 
     def augmented(tree):
@@ -68,17 +70,17 @@ def test_the_hinge_is_the_worst_margin_over_all_labelled_trees(seed):
 
     left, right = spans.index((0, 2)), spans.index((1, 3))  # the only two that cross
     trees = (t for t in product(range(3), repeat=len(spans)) if not (t[left] and t[right]))
-    loss = head.loss(batch, Gold(mentions, [], np.zeros((3, 2), dtype=bool)), classes)
+    loss = head.loss(vectors, batch, Gold(mentions, [], np.zeros((3, 2), dtype=bool)))
     assert loss.item() == pytest.approx(max(map(augmented, trees)) - augmented(gold), abs=1e-4)
 
 
 def test_a_warm_start_gives_way_to_the_hinge_once_the_model_is_good():
-    head, batch = holistic(3, 0)
-    gold, classes = Gold([(0, 2, 0)], [], np.zeros((3, 2), dtype=bool)), class_table(2, [])
+    head, vectors, batch = holistic(3, 0)
+    gold = Gold([(0, 2, 0)], [], np.zeros((3, 2), dtype=bool))
 
     def loss(name, warm_start):
         head.loss_name, head.warm_start = name, warm_start
-        return head.loss(batch, gold, classes)
+        return head.loss(vectors, batch, gold)
 
     assert loss("hinge", True) == loss("cross_entropy", False) != loss("hinge", False)
     optimizer = torch.optim.Adam(head.parameters(), 0.03)
@@ -90,21 +92,28 @@ def test_a_warm_start_gives_way_to_the_hinge_once_the_model_is_good():
 
 
 def test_the_ranking_loss_by_hand():
-    batch = WordBatch(torch.zeros(7, 1), np.array([4, 3]), 4)
     gaps = torch.tensor([0.5, 1.0, -2.0, 9.0, 0.0, 3.0, 9.0])  # the 9s lie beyond the texts
     gold = Gold([(1, 3, 0), (4, 6, 0), (6, 7, 0)], [], np.zeros((7, 1), dtype=bool))
-    assert ranking_loss(gaps, batch, gold).item() == pytest.approx((0.5 + 0) / 2 + 4)
+    assert ranking_loss(gaps, np.array([4, 3]), gold).item() == pytest.approx((0.5 + 0) / 2 + 4)
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_filter_keeps_just_the_spans_whose_parts_all_pass(seed):
     passes = np.random.default_rng(seed).random((14, 3)) < 0.7
-    batch = WordBatch(torch.zeros(14, 1), np.array([9, 5]), 4)
-    logits = torch.tensor(np.where(passes, 5.0, -20.0))
-    found = BoundaryFilter(input_width=1, hidden_width=1).eval().candidates(logits, batch)
+    limits = np.minimum(np.repeat([9, 14], [9, 5]), np.arange(14) + 4)
+    found = passing_spans(np.where(passes, 5.0, -20.0), limits)
     assert list(zip(*found, strict=True)) == [
         (i, j)
         for i, j in combinations(range(15), 2)
         if j - i <= 4 and not i < 9 < j
         if passes[i, 0] and passes[j - 1, 1] and passes[i : j - 1, 2].all()
+    ]
+
+
+def test_a_start_with_many_ends_keeps_the_likeliest():
+    logits = np.random.default_rng(0).random((40, 3))
+    assert list(zip(*passing_spans(logits, np.full(40, 40)), strict=True)) == [
+        (i, j)
+        for i in range(40)
+        for j in sorted(sorted(range(i + 1, 41), key=lambda j: -logits[j - 1, 1])[:16])
     ]

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spacy_nested_ner.model.network.hire_head import merge_regions
+from spacy_nested_ner.model.heads.hire import merge_regions
 
 
 def merge_literally(coherences):

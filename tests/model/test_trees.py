@@ -8,8 +8,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from spacy_nested_ner.data.nesting import depths_of, parents
-from spacy_nested_ner.model.cky import best_tree, largest_non_crossing
-from spacy_nested_ner.model.decoding import Candidates, choose, propose
+from spacy_nested_ner.model.decoding import (
+    Candidates,
+    best_tree,
+    choose,
+    largest_non_crossing,
+    propose,
+)
 from spacy_nested_ner.model.gold import Gold, class_table
 
 extents = st.sampled_from(list(combinations(range(8), 2)))
@@ -61,7 +66,7 @@ def test_of_two_guesses_at_one_mention_the_likelier_stays():
     def decode(inner):
         scores = np.log([[1, 0.8], [1, 1.2]])
         candidates = Candidates(*columns([(0, 3), (1, 3)]), scores, np.array([0, inner]))
-        return [mention[:2] for mention in choose(propose(candidates, class_table(1, []), 0.35))]
+        return [mention[0] for mention in choose(propose(candidates, class_table(1, []), 0.35))]
 
     assert (decode(0.2), decode(0.6)) == ([(1, 3)], [(0, 3), (1, 3)])
 
@@ -95,10 +100,10 @@ def test_the_best_tree_around_and_inside_rule_spans(spans, rules, threshold, see
     gains = dict(zip(spans, probabilities[:, 1:].max(1) - threshold, strict=True))
     candidates = Candidates(*columns(spans), scores, np.ones(len(spans)))
     found = choose(propose(candidates, class_table(2, []), threshold), rules)
-    assert is_tree([mention[:2] for mention in found] + rules)
+    assert is_tree([mention[0] for mention in found] + rules)
     free = [span for span in spans if span not in rules]
     best = max(sum(map(gains.get, tree)) for tree in trees(free) if is_tree([*tree, *rules]))
-    assert sum(mention[3] - threshold for mention in found) == pytest.approx(best, abs=1e-5)
+    assert sum(mention[2] - threshold for mention in found) == pytest.approx(best, abs=1e-5)
 
 
 @given(st.lists(extents, max_size=9))

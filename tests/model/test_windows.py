@@ -2,8 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spacy_nested_ner.model.arrays import covered
-from spacy_nested_ner.model.windows import cut_windows
+from spacy_nested_ner.model.features import covered, cut_windows
 
 
 @given(st.lists(st.integers(0, 60), max_size=5), st.integers(1, 12), st.integers(0, 5))

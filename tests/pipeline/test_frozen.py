@@ -9,9 +9,10 @@ import spacy
 import torch
 
 from spacy_nested_ner import NestedNERError
-from spacy_nested_ner.model import chart, frozen
-from spacy_nested_ner.model.frozen import frozen_layers
-from spacy_nested_ner.model.network.frozen import FrozenTransformer
+from spacy_nested_ner.model import nested
+from spacy_nested_ner.model.encoders import frozen
+from spacy_nested_ner.model.encoders.frozen import frozen_layers
+from spacy_nested_ner.model.encoders.pretrained import FrozenTransformer
 
 
 def pipeline(kit, folder, cache=None, **settings):
@@ -20,6 +21,10 @@ def pipeline(kit, folder, cache=None, **settings):
     nlp = kit.pipeline({**encoder, "word_embedding": embedding | settings})
     nlp.config["initialize"]["components"]["nested_ner"] = {"cache": cache and str(cache)}
     return nlp
+
+
+def spaced(words):
+    return tuple(" " + word for word in words)
 
 
 def layer_of(nlp):
@@ -31,9 +36,9 @@ def computed(monkeypatch):
     """The texts of each call of the transformer."""
     calls, forward = [], FrozenTransformer.forward
 
-    def recorded(self, texts, copy):
-        calls.append([" ".join(words) for words in texts])
-        return forward(self, texts, copy)
+    def recorded(self, texts, int8):
+        calls.append(["".join(words).strip() for words in texts if words != (" a",)])
+        return forward(self, texts, int8)
 
     monkeypatch.setattr(FrozenTransformer, "forward", recorded)
     return calls
@@ -46,7 +51,7 @@ def test_a_vector_is_the_mean_of_a_words_pieces_over_the_last_states(kit, tiny_b
     layer = layer_of(kit.train(pipeline(kit, folder, depth=3, n_states=2), steps=0))
     texts = [["He", "met", "Ana"], ["Oslo"], ["a", "much", "longer", "text", "語", "."]]
     whole = AutoModel.from_pretrained(folder, dtype=torch.float32)
-    for words, vectors in zip(texts, layer.shim.module(texts), strict=True):
+    for words, vectors in zip(texts, layer.module(list(map(spaced, texts))), strict=True):
         pieces = AutoTokenizer.from_pretrained(folder)(
             words, is_split_into_words=True, return_tensors="pt"
         )
@@ -69,7 +74,7 @@ def test_it_learns_and_loads_without_its_source_or_its_unused_layers(kit, tiny_b
         assert after.spans["sc"].attrs["scores"] == pytest.approx(
             before.spans["sc"].attrs["scores"]
         )
-        assert len(layer_of(copy).shim.module.transformer.encoder.layer) == 2
+        assert len(layer_of(copy).module.transformer.encoder.layer) == 2
         assert layer_of(copy).cache is None
     assert [len(doc.spans["sc"]) for doc in nlp.pipe(["", " \n"])] == [0, 0]
     kit.train(copy, kit.examples(copy, ["", " ", "[GPE Oslo]"]), steps=1, initialize=False)
@@ -111,7 +116,7 @@ def test_a_long_text_goes_through_in_bounded_parts(kit, tiny_bert, monkeypatch, 
     unit = "and [ORG the Bank of [GPE Ghana]] said so ,"
     kit.train(nlp, kit.examples(nlp, [" ".join([unit] * n) for n in (1, 4, 9)]), steps=60)
     long = kit.example(nlp, " \n".join([unit] * 120))
-    monkeypatch.setattr(chart, "_WORDS_AT_ONCE", 200)
+    monkeypatch.setattr(nested, "_WORDS_AT_ONCE", 200)
     computed.clear()
     docs = list(nlp.pipe([long.text, "x" * 5000 + " [SEP] \x00", long.text]))
     assert kit.mentions(docs[0]) == kit.mentions(docs[2]) == kit.mentions(long.reference)
@@ -123,7 +128,7 @@ def test_a_lower_precision_gives_nearly_the_same_vectors(kit, tiny_bert, monkeyp
     monkeypatch.setattr(frozen, "has_bfloat16", lambda: True)
     exact, rounded = (
         layer_of(kit.train(pipeline(kit, tiny_bert(), precision=each), steps=0)).vectors(
-            [("Unseen", "words")], keep=False
+            [(" Unseen", " words")], keep=False
         )[0]
         for each in ("float32", precision)
     )
@@ -132,11 +137,11 @@ def test_a_lower_precision_gives_nearly_the_same_vectors(kit, tiny_bert, monkeyp
 
 def test_int8_vectors_do_not_depend_on_the_batch(kit, tiny_bert):
     layer = layer_of(kit.train(pipeline(kit, tiny_bert(depth=3)), steps=0))
-    texts = [tuple(f"{word}{n}" for word in text.split()) for text in kit.texts for n in (1, 22)]
+    texts = [tuple(f" {word}{n}" for word in text.split()) for text in kit.texts for n in (1, 22)]
     for text, together in zip(texts, layer.vectors(texts, keep=False), strict=True):
         assert (layer.vectors([text], keep=False)[0] == together).all()
 
 
 def test_a_transformer_that_cannot_be_loaded_is_named(kit, tmp_path):
-    with pytest.raises(NestedNERError, match=r"Cannot load the transformer.*--vars\.transformer"):
+    with pytest.raises(NestedNERError, match=r"Cannot load the transformer.*--transformer"):
         kit.train(pipeline(kit, tmp_path), steps=0)

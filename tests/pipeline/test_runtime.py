@@ -12,7 +12,9 @@ import pytest
 import spacy
 from thinc.api import Adam
 
-from spacy_nested_ner.model import shim
+from spacy_nested_ner.model import backend
+from spacy_nested_ner.model.backend import OnnxBackend, TorchBackend
+from spacy_nested_ner.model.features import Words
 from spacy_nested_ner.training.calibrating import choose_precision
 
 BILSTM = {"@architectures": "spacy-nested-ner.BiLSTMEncoder.v1", "width": 48}
@@ -42,21 +44,25 @@ def model_of(nlp):
     return nlp.get_pipe("nested_ner").model
 
 
+def backends(nlp):
+    return {type(layer.backend()) for layer in model_of(nlp).layers}
+
+
 def in_int8(kit, nlp):
     copy = pickle.loads(pickle.dumps(nlp))
-    assert model_of(copy).tok2vec.use_int8([each.predicted for each in kit.examples(copy)])
+    assert model_of(copy).tok2vec.use_int8(Words([each.predicted for each in kit.examples(copy)]))
     return copy
 
 
 def assert_runtime_equals_torch(kit, nlp, monkeypatch):
     texts = texts_for(kit, nlp)
     found = predictions(nlp, texts)
-    assert all(layer.shim.runtime for layer in model_of(nlp).layers)
+    assert backends(nlp) == {OnnxBackend}
     with monkeypatch.context() as patch:
-        patch.setattr(shim, "runtime_for", lambda module, int8: None)
+        patch.setattr(backend, "choose_backend", lambda network, int8: TorchBackend("cpu"))
         plain = pickle.loads(pickle.dumps(nlp))
         expected = predictions(plain, texts)
-    assert not any(layer.shim.runtime for layer in model_of(plain).layers)
+    assert backends(plain) == {TorchBackend}
     assert found == pytest.approx(expected, abs=1e-4) and len(found) > 100
 
 
@@ -109,19 +115,19 @@ def test_int8_is_saved_and_ends_with_more_training(kit, trained, tmp_path):
     loaded = spacy.load(tmp_path)
     assert predictions(loaded, texts) == predictions(nlp, texts) != predictions(trained, texts)
     kit.train(loaded, steps=1, rate=1e-5, initialize=False).to_disk(tmp_path)
-    assert not model_of(spacy.load(tmp_path)).tok2vec.is_int8
+    assert not model_of(spacy.load(tmp_path)).int8
 
 
 @pytest.mark.parametrize(
     ("whole", "encoder_alone", "chosen"),
-    [(0.7995, 0.81, (True, True)), (0.798, 0.7995, (True, False)), (0.798, 0.798, (False, False))],
+    [(0.7995, 0.81, "all"), (0.798, 0.7995, "encoder"), (0.798, 0.798, "")],
 )
 def test_int8_may_cost_a_tenth_of_a_point(kit, saved, monkeypatch, whole, encoder_alone, chosen):
     nlp = spacy.load(saved)
-    f1 = {(False, False): 0.8, (True, False): encoder_alone, (True, True): whole}
+    f1 = {"": 0.8, "encoder": encoder_alone, "all": whole}
 
     def in_use(nlp):
-        return model_of(nlp).tok2vec.is_int8, model_of(nlp).tok2vec.head_is_int8
+        return model_of(nlp).int8
 
     monkeypatch.setattr(nlp, "evaluate", lambda examples: {"spans_sc_f": f1[in_use(nlp)]})
     scores = choose_precision(nlp, nlp.get_pipe("nested_ner"), kit.examples(nlp))
@@ -132,7 +138,7 @@ def test_int8_may_cost_a_tenth_of_a_point(kit, saved, monkeypatch, whole, encode
 def test_other_encoders_keep_torch_and_float32(kit):
     nlp = kit.train(kit.pipeline("attention"), steps=2)
     scores = choose_precision(nlp, nlp.get_pipe("nested_ner"), kit.examples(nlp))
-    assert model_of(nlp).tok2vec.shim.runtime is None and "spans_sc_f" in scores
+    assert type(model_of(nlp).tok2vec.backend()) is TorchBackend and "spans_sc_f" in scores
 
 
 def test_telemetry_is_off_before_the_runtime_starts():

@@ -11,8 +11,8 @@ from spacy.tokens import Doc
 from spacy.vocab import Vocab
 from thinc.api import Adam
 
-from spacy_nested_ner.model import chart
-from spacy_nested_ner.model.transformer import configure_byte_windows_v1
+from spacy_nested_ner.model import nested
+from spacy_nested_ner.model.encoders.transformer import configure_byte_windows_v1
 from spacy_nested_ner.training.batcher import create_wordpiece_batcher_v1
 
 WINDOWS = {"@span_getters": "spacy-nested-ner.byte_windows.v1", "max_bytes": 70, "overlap": 20}
@@ -128,6 +128,6 @@ def test_a_long_text_reaches_the_transformer_in_bounded_parts(kit, folder, monke
     (module,) = [layer.transformer for layer in layers if layer.name == "transformer"]
     windows = []
     module.register_forward_hook(lambda _, inputs, output: windows.append(len(output[0])))
-    monkeypatch.setattr(chart, "_WORDS_AT_ONCE", 100)
+    monkeypatch.setattr(nested, "_WORDS_AT_ONCE", 100)
     nlp("Oslo " * 1000)
     assert sum(windows) > 100 and max(windows) < 30

@@ -1,13 +1,13 @@
 """The span scorer of Yang, Li and Zhao, "Nested NER as Holistic Structure Parsing"."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..arrays import Ints, ragged_range
-from .batch import WordBatch
-from .head import Head, LossName, SpanEncoder
-from .span_attention import SpanAttention
+from ..features import Ints, ragged_range
+from .head import Head, SpanAttention, SpanEncoder, WordBatch
 
 
 class HolisticHead(Head):
@@ -17,16 +17,12 @@ class HolisticHead(Head):
         self,
         *,
         input_width: int,
-        n_labels: int,
-        n_ngrams: int,
-        longest_ngram: int,
         hidden_width: int,
-        loss: LossName,
-        warm_start: bool,
+        n_ngrams: int = 0,
+        longest_ngram: int = 0,
+        **settings: Any,
     ) -> None:
-        super().__init__(
-            hidden_width=hidden_width, n_labels=n_labels, loss=loss, warm_start=warm_start
-        )
+        super().__init__(hidden_width=hidden_width, **settings)
         self.text_edges = nn.Parameter(torch.zeros(input_width))
         self.project = nn.Linear(input_width, hidden_width, bias=False)
         self.bias = nn.Parameter(torch.zeros(hidden_width))
@@ -38,14 +34,14 @@ class HolisticHead(Head):
                 width=input_width, output_width=hidden_width, n_lengths=longest_ngram, delta=1.0
             )
 
-    def fenceposts(self, batch: WordBatch) -> tuple[Tensor, Tensor]:
+    def fenceposts(self, words: Tensor, lengths: Ints) -> tuple[Tensor, Tensor]:
         """The fencepost before each word, and the one after it.
 
         A fencepost joins the forward half of the word on its left to the negated backward half of
         the word on its right (Kitaev and Klein 2018). A learned vector stands beyond the edges.
         """
-        words, half = batch.vectors, batch.vectors.shape[1] // 2
-        is_last = batch.tensor(batch.text_ends() == np.arange(len(words)) + 1)[:, None]
+        half, is_last = words.shape[1] // 2, words.new_zeros(len(words), 1, dtype=torch.bool)
+        is_last[lengths.cumsum() - 1] = True
         previous = torch.where(is_last, self.text_edges, words).roll(1, 0)
         following = torch.where(is_last, self.text_edges, words.roll(-1, 0))
         return (
@@ -53,21 +49,19 @@ class HolisticHead(Head):
             torch.cat([words[:, :half], -following[:, half:]], dim=1),
         )
 
-    def read(self, batch: WordBatch) -> tuple[Ints, Ints, SpanEncoder]:
-        before, after = self.fenceposts(batch)
+    def read(self, vectors: Tensor, batch: WordBatch) -> tuple[Ints, Ints, SpanEncoder]:
+        before, after = self.fenceposts(vectors, batch.lengths)
         from_start, from_last = self.bias - self.project(before), self.project(after)
-        if (matches := batch.matches) is not None:
+        if (matches := batch.matcher(batch.keys)) is not None:
             grouped = self.attention.group(matches)
-            attend = self.attention(
-                grouped, self.ngrams(batch.tensor(matches.ngrams)), -before, after
-            )
+            embeddings = self.ngrams(torch.as_tensor(matches.ngrams, device=vectors.device))
+            attend = self.attention(grouped, embeddings, -before, after)
 
         def encode(starts: Ints, ends: Ints) -> Tensor:
             hidden = from_start[starts] + from_last[ends - 1]
             if matches is not None:
-                hidden = hidden + attend(self.attention.pair(matches, grouped, starts, ends))
+                hidden = hidden + attend(self.attention.pair(matches, grouped, starts, ends, ends))
             return self.norm(hidden).relu()
 
-        words = np.arange(len(before))
-        lasts, starts = ragged_range(words, np.minimum(batch.text_ends(), words + batch.max_width))
+        lasts, starts = ragged_range(np.arange(len(vectors)), batch.limits)
         return starts, lasts + 1, encode

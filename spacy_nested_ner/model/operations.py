@@ -1,44 +1,36 @@
-"""The operations that take numpy indices. The runtime has a counterpart for each of them.
+"""The operations that take numpy indices. `tracing.py` has a counterpart for each of them.
 
 A *kernel* is a method that uses only these and plain torch calls, and never reads a value or a
-size from its arguments. The runtime can trace a kernel, so the network is written once.
+size from its arguments. A kernel can be traced to ONNX, so the network is written once.
 """
-
-from collections.abc import Callable
-from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.overrides import wrap_torch_function
 
-from ..arrays import Floats, Ints, ragged_range
+from .features import Bags, Floats, Ints
 
 # One product in a dense matrix costs about this many times less than one between gathered rows.
 _DENSE_ADVANTAGE = 60
 _traceable = wrap_torch_function(lambda *arguments: arguments)
 
-Run = Callable[..., Any]  # (kernel, *arguments) -> a tensor from torch, an array from the runtime
 
+class Dropout(nn.Dropout):
+    """On a CPU it draws one random byte a value. torch's own draws eight, which is slow there."""
 
-def in_torch(kernel: Callable[..., Tensor], *arguments: Any) -> Tensor:
-    return kernel(*arguments)
-
-
-class Bags(NamedTuple):
-    """Lists of rows in a table, laid end to end."""
-
-    rows: Ints
-    owners: Ints  # (rows,): the bag
-    sizes: Ints  # (bags,)
-
-    @classmethod
-    def of_spans(cls, starts: Ints, ends: Ints) -> "Bags":
-        return cls(*ragged_range(starts, ends), ends - starts)
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or not (dropped := min(round(256 * self.p), 255)):
+            return input
+        if not input.is_cpu:  # Apple's GPU cannot draw all 64 bits of an integer
+            return super().forward(input)
+        bits = input.new_empty(-(-input.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
+        kept = bits.view(torch.uint8)[: input.numel()].view(input.shape) >= dropped
+        return input * kept.to(input.dtype).mul_(256 / (256 - dropped))
 
 
 @_traceable
-def beside(values: Floats, other: Tensor) -> Tensor:
+def to_device(values: Floats, other: Tensor) -> Tensor:
     """The values, on the other's device."""
     return torch.as_tensor(values, device=other.device)
 

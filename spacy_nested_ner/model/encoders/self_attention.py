@@ -1,16 +1,18 @@
 """The encoder of Yang, Li and Zhao, section 2.2."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..arrays import Ints
-from .dropout import Dropout
-from .encoder import LONGEST_WINDOW, TagEmbedding, WindowedEncoder, WindowReader, Words, WordTable
-from .operations import Run, take, unit_variance
+from ..backend import Backend
+from ..features import Ints, Words
+from ..operations import Dropout, take, unit_variance
+from .encoder import CONTEXT, WINDOW, Encoder, Inputs, TagEmbedding, WordTable, WordTypes
 
 
-class SelfAttentionEncoder(WindowedEncoder):
+class SelfAttentionEncoder(Encoder):
     """Self-attention layers with the norm after the residual, over word + tag + position."""
 
     def __init__(
@@ -37,32 +39,42 @@ class SelfAttentionEncoder(WindowedEncoder):
         if static_width:
             self.static = nn.Linear(static_width, width, bias=False)
         self.tags = TagEmbedding(width) if use_tags else None
-        self.terms = None
-        self.positions = nn.Parameter(_sinusoids(LONGEST_WINDOW, width))
+        self.positions = nn.Parameter(_sinusoids(WINDOW + 2 * CONTEXT, width))
         self.dropout = Dropout()
         self.layers = nn.ModuleList(
             _Layer(width, n_heads, feed_forward_width, depth) for _ in range(depth)
         )
 
-    def reader(self, words: Words, upstream: Tensor | None, run: Run) -> WindowReader:
-        if upstream is None:
-            inputs = self.words(self.words.find(words.keys))[words.types]
-        else:
-            inputs = self.upstream(upstream)
-        if words.static_vectors is not None:
-            static = torch.as_tensor(words.static_vectors, device=inputs.device)
-            inputs = inputs + self.static(unit_variance(static))[words.types]
-        if self.tags is not None:
-            inputs = inputs + self.tags(words.tags)
-        return lambda places, lengths, kept: take(self._encode(inputs[places], lengths), kept)
+    def read(self, words: Words) -> tuple[WordTypes, Inputs]:
+        distinct, types = self.word_types(words)
+        return distinct, Inputs(types, tags=words.tags if self.tags else None)
 
-    def _encode(self, inputs: Tensor, lengths: Ints) -> Tensor:
-        inputs = inputs + self.positions[: inputs.shape[1]]
-        visible = np.arange(inputs.shape[1]) < lengths[:, None, None, None]
-        mask, states = torch.as_tensor(visible, device=inputs.device), self.dropout(inputs)
+    def embed(self, types: WordTypes, run: Backend) -> Any:
+        return run(self._embed, types.keys, types.static_vectors)
+
+    def _embed(self, keys: Ints, static_vectors: Tensor | None) -> Tensor:
+        if hasattr(self, "words"):
+            table = self.words(self.words.find(keys))
+        else:
+            table = self.positions.new_zeros(len(keys), self.output_width)
+        return (
+            table if static_vectors is None else table + self.static(unit_variance(static_vectors))
+        )
+
+    def encode(
+        self, table: Tensor, inputs: Inputs, upstream: Tensor | None, lengths: Ints, kept: Ints
+    ) -> Tensor:
+        states = take(table, inputs.types)
+        if upstream is not None:
+            states = states + self.upstream(upstream)
+        if self.tags:
+            states = states + self.tags(inputs.tags)
+        states = self.dropout(states + self.positions[: states.shape[1]])
+        visible = np.arange(states.shape[1]) < lengths[:, None, None, None]
+        mask = torch.as_tensor(visible, device=states.device)
         for layer in self.layers:
             states = layer(states, mask)
-        return states.flatten(0, -2).float()
+        return take(states.flatten(0, -2), kept).float()
 
 
 class _Layer(nn.Module):

@@ -1,17 +1,15 @@
 """The head of Long, Niu and Li, "Hierarchical Region Learning for Nested NER" (HiRe)."""
 
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..arrays import Bools, Floats, Ints, ragged_range
+from ..features import Floats, Ints, ragged_range
 from ..gold import Gold
-from .batch import WordBatch
-from .dropout import Dropout
-from .head import Head, SpanEncoder
-from .operations import span_means
+from ..operations import Dropout, span_means
+from .head import Head, SpanEncoder, WordBatch
 
 Representation = Literal["hierarchical", "average"]
 
@@ -23,13 +21,13 @@ class HiReHead(Head):
         self,
         *,
         input_width: int,
-        n_labels: int,
         hidden_width: int,
         alpha: float,
         max_level: int | None,
         representation: Representation,
+        **settings: Any,
     ) -> None:
-        super().__init__(hidden_width=hidden_width, n_labels=n_labels, loss="cross_entropy")
+        super().__init__(hidden_width=hidden_width, loss="cross_entropy", **settings)
         self.alpha, self.max_level, self.representation = alpha, max_level, representation
         self.dropout = Dropout()
         self.convolution = nn.Linear(2 * input_width, input_width)  # a window of two words
@@ -39,30 +37,30 @@ class HiReHead(Head):
         n_parts = 3 if representation == "hierarchical" else 1
         self.hidden = nn.Linear(n_parts * input_width, hidden_width)
 
-    def read(self, batch: WordBatch) -> tuple[Ints, Ints, SpanEncoder]:
-        return self._read(batch, *self._gaps(batch))
+    def read(self, vectors: Tensor, batch: WordBatch) -> tuple[Ints, Ints, SpanEncoder]:
+        return self._read(vectors, batch, *self._gaps(vectors))
 
-    def loss(self, batch: WordBatch, gold: Gold, classes: Bools) -> Tensor:
+    def loss(self, vectors: Tensor, batch: WordBatch, gold: Gold) -> Tensor:
         """alpha * ranking loss + (1 - alpha) * label loss (Eq. 7)"""
-        batch = batch._replace(vectors=self.dropout(batch.vectors))
-        gaps, coherences = self._gaps(batch)
-        starts, ends, encode = self._read(batch, gaps, coherences)
-        label_loss = self.span_loss(encode, *gold.with_known_spans(starts, ends), gold, classes)
-        return self.alpha * ranking_loss(coherences, batch, gold) + (1 - self.alpha) * label_loss
+        vectors = self.dropout(vectors)
+        gaps, coherences = self._gaps(vectors)
+        starts, ends, encode = self._read(vectors, batch, gaps, coherences)
+        labels = self.span_loss(encode, *gold.with_known_spans(starts, ends), gold, batch.classes)
+        ranking = ranking_loss(coherences, batch.lengths, gold)
+        return self.alpha * ranking + (1 - self.alpha) * labels
 
-    def _gaps(self, batch: WordBatch) -> tuple[Tensor, Tensor]:
+    def _gaps(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
         """g and d for the gap after each word. Those after a text's last word are never used."""
-        gaps = self.convolution(torch.cat([batch.vectors, batch.vectors.roll(-1, 0)], 1)).tanh()
+        gaps = self.convolution(torch.cat([vectors, vectors.roll(-1, 0)], 1)).tanh()
         return gaps, self.coherence(gaps)[:, 0]
 
     def _read(
-        self, batch: WordBatch, gaps: Tensor, coherences: Tensor
+        self, words: Tensor, batch: WordBatch, gaps: Tensor, coherences: Tensor
     ) -> tuple[Ints, Ints, SpanEncoder]:
-        words = batch.vectors
         values = coherences.detach().cpu().numpy().copy()
         values[batch.lengths.cumsum() - 1] = -np.inf
         regions = merge_regions(values[:-1])
-        kept = np.isfinite(values[:-1]) & (regions.ends - regions.starts <= batch.max_width)
+        kept = np.isfinite(values[:-1]) & (regions.ends <= batch.limits[regions.starts])
         if self.max_level is not None:
             kept &= regions.levels <= self.max_level
         middles = torch.cat([gaps, words])
@@ -77,21 +75,21 @@ class HiReHead(Head):
                 region = torch.cat([words[starts], middles[middle], words[ends - 1]], dim=1)
             return self.dropout(self.hidden(region).relu())
 
-        singles = np.arange(len(words))
+        singles = np.flatnonzero(batch.limits > np.arange(len(words)))
         starts = np.concatenate([singles, regions.starts[kept]])
         return starts, np.concatenate([singles + 1, regions.ends[kept]]), encode
 
 
-def ranking_loss(coherences: Tensor, batch: WordBatch, gold: Gold) -> Tensor:
+def ranking_loss(coherences: Tensor, lengths: Ints, gold: Gold) -> Tensor:
     """For each mention, the mean of relu(1 + d_boundary - d_inner) over its pairs of gaps."""
     spans = sorted({(start, end) for start, end, _ in gold.mentions})
     starts, ends = np.array(spans, dtype=np.int64).reshape(-1, 2).T
     inner, span = ragged_range(starts, ends - 1)
     boundary = np.concatenate([starts[span] - 1, ends[span] - 1])
-    exists = ~np.isin(boundary, [-1, *(batch.lengths.cumsum() - 1)])
+    exists = ~np.isin(boundary, [-1, *(lengths.cumsum() - 1)])
     boundary, inner, span = boundary[exists], np.tile(inner, 2)[exists], np.tile(span, 2)[exists]
     margins = (1 + coherences[boundary] - coherences[inner]).relu()
-    return (margins / batch.tensor(np.bincount(span)[span])).sum()
+    return (margins / margins.new_tensor(np.bincount(span)[span])).sum()
 
 
 def _merge_points(coherences: Floats, starts: Ints, ends: Ints) -> Ints:

@@ -1,7 +1,8 @@
-"""What spacy-transformers needs to read any checkpoint and any text."""
+"""What spacy-transformers needs to read any checkpoint and any text, and to run in bfloat16."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from itertools import accumulate
 from typing import Any
@@ -10,7 +11,8 @@ import torch
 from spacy.tokens import Doc, Span
 from thinc.api import Model
 
-from ..errors import check_at_least
+from ..._compat import torch_modules
+from ...errors import check_at_least
 
 
 def load_transformers_safely(encoder: Model) -> None:
@@ -58,3 +60,24 @@ def _windows(doc: Doc, max_bytes: int, overlap: int) -> list[Span]:
         end = max(end + 1, bisect_right(edges, edges[start] + max_bytes) - 1)
         windows.append(doc[start:end])
     return windows
+
+
+@contextmanager
+def bfloat16_products(encoder: Model) -> Iterator[None]:
+    """Any encoder's matrix products in bfloat16. Its weights stay float32."""
+    with ExitStack() as stack, torch.autocast("cpu", torch.bfloat16):
+        for module in torch_modules(encoder):
+            stack.enter_context(module.register_forward_hook(_as_float32))
+        yield
+
+
+def _as_float32(module: Any, inputs: Any, output: Any) -> Any:
+    """thinc hands outputs to numpy, which has no bfloat16."""
+    if isinstance(output, torch.Tensor):
+        return output.float() if output.dtype == torch.bfloat16 else output
+    if isinstance(output, dict):
+        for key in output:
+            output[key] = _as_float32(module, inputs, output[key])
+    elif type(output) in (tuple, list):
+        return type(output)(_as_float32(module, inputs, part) for part in output)
+    return output

@@ -1,0 +1,1 @@
+"""Encoders, which give each word a vector in its context."""

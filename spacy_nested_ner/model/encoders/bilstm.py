@@ -1,0 +1,377 @@
+"""The default encoder: words, their spelling, the lexicon, terms and layout, into a BiLSTM."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...lexicon import Lexicon
+from ...lexicon.trie import NO_ID, Trie, walk
+from ..backend import Backend, ModuleShim
+from ..features import (
+    BLANK_LINE,
+    GAPS,
+    LINE_BREAK,
+    SPACE,
+    Bags,
+    Bools,
+    Floats,
+    Ints,
+    Terms,
+    Words,
+    learnable_gaps,
+    ragged_range,
+    run_ends,
+)
+from ..operations import Dropout, bilstm, pool, take, unit_variance
+from ..tracing import InInt8
+from .encoder import (
+    CONTEXT,
+    WINDOW,
+    Encoder,
+    EncoderLayer,
+    Inputs,
+    KeyedTable,
+    TagEmbedding,
+    TrainingData,
+    WordTable,
+    WordTypes,
+)
+
+_OWN_ROW_BELOW = 384  # the Latin alphabets; other characters share the remaining rows
+_CHARACTER_ROWS = 1024
+_CHARACTER_ROW = np.resize(np.arange(_OWN_ROW_BELOW, _CHARACTER_ROWS, dtype=np.int32), 0x110000)
+_CHARACTER_ROW[:_OWN_ROW_BELOW] = np.arange(_OWN_ROW_BELOW)
+_AROUND = np.arange(3)
+_CHARACTERS_AT_ONCE = 32_768
+_MANY_WORDS = 200
+# One of these inputs must teach as quickly as the hundred of a word's spelling.
+_TERM_STRENGTH, _GAP_STRENGTH = 12.0, 4.0
+# In training. A list that was made from the training data is better there than it will be in use.
+_HIDDEN_TERMS = 0.25
+# The shares of the training texts that are read as if hard-wrapped, and as if they were tokens.
+_WRAPPED, _SPACED_OUT = 0.15, 0.1
+_WORDS_A_LINE = (8, 16)
+
+
+class BiLSTMEncoder(Encoder):
+    """A BiLSTM over [word; characters; lexicon vector; static vector; terms; tag; upstream; gaps].
+
+    `upstream` is the output of another encoder, such as a transformer. It also goes round the
+    LSTM, straight to the head. `gaps` are the kinds that it tells from a space, or None for a model
+    that reads no layout. `input_range` is the lowest and the highest value of each input, for int8.
+    """
+
+    input_range: Tensor
+    gap_rows: Tensor
+
+    def __init__(
+        self,
+        *,
+        n_words: int,
+        n_lexicon_words: int,
+        lexicon_width: int,
+        static_width: int,
+        upstream_width: int,
+        width: int,
+        depth: int,
+        word_width: int,
+        character_width: int,
+        tag_width: int,
+        word_dropout: float,
+        character_dropout: float,
+        capitals_rate: float,
+        terms: dict[str, int] | None = None,
+        gaps: Sequence[int] | None = None,
+        context: int = CONTEXT,
+        int8: str = "",
+    ) -> None:
+        super().__init__()
+        self.output_width, self.static_width = width + upstream_width, static_width
+        self.character_dropout, self.gaps, self.int8 = character_dropout, gaps, int8
+        # An upstream encoder would go on reading the text as it is.
+        self.capitals_rate = 0 if upstream_width else capitals_rate
+        self.window, self.context = max(WINDOW, 4 * context), context
+        self.is_traceable = not tag_width and not upstream_width
+        self.words = WordTable(
+            n_words=n_words, width=word_width, word_dropout=word_dropout, scale=0.1
+        )
+        self.characters = CharacterCNN(character_width=32, output_width=character_width)
+        self.lexicon = FixedVectors(n_words=n_lexicon_words, width=lexicon_width)
+        self.tags = TagEmbedding(tag_width) if tag_width else None
+        self.dropout = Dropout()
+        self.terms = TermTable(**terms) if terms else None
+        self.register_buffer("gap_rows", _gap_rows(gaps), persistent=False)
+        gap_width = self.gap_rows.shape[1]
+        given = lexicon_width + static_width + upstream_width + gap_width
+        given += self.terms.width if self.terms else 0
+        inputs = [word_width + character_width + tag_width + given] + [width] * (depth - 1)
+        self.forwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
+        self.backwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
+        self.register_buffer("input_range", torch.zeros(2, inputs[0]) if int8 else None)
+        # From zero, so that a kind of gap is a space until the model has learned otherwise.
+        for lstm in self.forwards[0], self.backwards[0]:
+            nn.init.zeros_(lstm.get_parameter("weight_ih_l0")[:, inputs[0] - gap_width :])
+
+    def int8_weights(self) -> InInt8:
+        first, *others = (lstm.weight_ih_l0 for lstm in self.forwards)
+        return {first: self.input_range.numpy(), **dict.fromkeys(others)}
+
+    def read(self, words: Words) -> tuple[WordTypes, Inputs]:
+        terms = self.terms(words.keys, words.lengths) if self.terms else None
+        in_capitals, gaps = None, None
+        if self.training and self.capitals_rate:
+            in_capitals = _in_some_texts(words, self.capitals_rate)
+        if self.gaps is not None:
+            after = _vary_layout(words) if self.training else words.gaps
+            # The last word's gap is a space, as is the one before the first.
+            gaps = after.take(np.arange(-1, len(after) - 1)) * len(GAPS) + after
+        distinct, types = self.word_types(words, terms, in_capitals)
+        return distinct, Inputs(types, gaps, words.tags if self.tags else None)
+
+    def embed(self, types: WordTypes, run: Backend) -> Any:
+        if sum(map(len, types.texts)) <= _CHARACTERS_AT_ONCE:
+            return self._embed_block(types, run)
+        ends = np.cumsum([*map(len, types.texts)])
+        cuts = np.flatnonzero(np.diff(ends // _CHARACTERS_AT_ONCE)) + 1
+        parts = []
+        for start, stop in pairwise([0, *cuts.tolist(), len(ends)]):
+            block: Any = [None if each is None else each[start:stop] for each in types]
+            parts.append(self._embed_block(WordTypes(*block), run))
+        return torch.cat(parts) if self.training else np.concatenate(parts)
+
+    def _embed_block(self, types: WordTypes, run: Backend) -> Any:
+        rows = self.words.find(types.keys), self.lexicon.find(types.keys)
+        spelling = _character_trigrams(types.texts)
+        if len(types.keys) > _MANY_WORDS and not self.training:
+            spelling = _without_repeats(*spelling)
+        return run(self._embed, *spelling, *rows, types.static_vectors, types.terms)
+
+    def _embed(
+        self,
+        trigrams: Ints,
+        spellings: Bags,
+        own_rows: Ints,
+        lexicon_rows: Ints,
+        static_vectors: Tensor | None,
+        terms: Tensor | None,
+    ) -> Tensor:
+        spelled = self.characters(trigrams, spellings)
+        counted = unit_variance(take(self.lexicon.rows, lexicon_rows))
+        if self.training and self.character_dropout:
+            # Spelling alone can memorise the training set, and the lexicon would go unused.
+            hidden = torch.rand(len(spelled), device=spelled.device) < self.character_dropout
+            spelled = spelled * ~(hidden & counted.any(1))[:, None]
+        parts = [self.words(own_rows), spelled, counted]
+        if static_vectors is not None:
+            parts.append(unit_variance(static_vectors))
+        if terms is not None:
+            parts.append(terms)
+        return torch.cat(parts, dim=1)
+
+    def encode(
+        self, table: Tensor, inputs: Inputs, upstream: Tensor | None, lengths: Ints, kept: Ints
+    ) -> Tensor:
+        parts = [take(table, inputs.types)]
+        parts += [self.tags(inputs.tags)] if self.tags else []
+        parts += [] if upstream is None else [upstream]
+        states = self.dropout(torch.cat(parts, dim=2) if parts[1:] else parts[0])
+        if inputs.gaps is not None:  # not dropped, as a line break may be the only evidence
+            states = torch.cat([states, take(self.gap_rows, inputs.gaps)], dim=2)
+        states = states.transpose(0, 1).contiguous()  # (longest, windows, width)
+        for depth, directions in enumerate(zip(self.forwards, self.backwards, strict=True)):
+            states = bilstm(self.dropout(states) if depth else states, lengths, *directions)
+        states = states.transpose(0, 1)
+        if upstream is not None:
+            states = torch.cat([states, upstream], dim=2)
+        return take(states.flatten(0, -2), kept).float()
+
+
+def _gap_rows(gaps: Sequence[int] | None) -> Tensor:
+    """A row for each pair of gaps, before and after a word. A space is all zeros."""
+    if gaps is None:
+        return torch.zeros(len(GAPS) ** 2, 0)
+    kinds = np.zeros((len(GAPS), len(GAPS)), dtype=np.float32)
+    kinds[list(gaps), list(gaps)] = _GAP_STRENGTH
+    kinds[BLANK_LINE] += kinds[LINE_BREAK]
+    pairs = product(np.delete(kinds, SPACE, axis=1), repeat=2)
+    return torch.as_tensor(np.array([np.concatenate(pair) for pair in pairs]))
+
+
+def _vary_layout(words: Words) -> Ints:
+    """The gaps, with some texts laid out in another way, as they may be in use."""
+    gaps = np.where(_in_some_texts(words, _SPACED_OUT), np.maximum(words.gaps, SPACE), words.gaps)
+    is_last = gaps >= LINE_BREAK
+    is_last[words.word_edges[1:] - 1] = True
+    # Only long lines are wrapped, so a list keeps its evidence.
+    ends, places = run_ends(is_last), np.arange(len(gaps))
+    in_line = places - ends.searchsorted(ends) + 1
+    is_full = in_line % np.random.randint(*_WORDS_A_LINE) == 0
+    return np.where(_in_some_texts(words, _WRAPPED) & is_full & ~is_last, LINE_BREAK, gaps)
+
+
+def _in_some_texts(words: Words, share: float) -> Bools:
+    return (np.random.random(len(words.lengths)) < share).repeat(words.lengths)
+
+
+class CharacterCNN(nn.Module):
+    """The maximum over a word of a convolution three characters wide."""
+
+    def __init__(self, *, character_width: int, output_width: int) -> None:
+        super().__init__()
+        self.characters = nn.Embedding(_CHARACTER_ROWS, character_width)
+        self.convolution = nn.Linear(3 * character_width, output_width)
+
+    def forward(self, trigrams: Ints, words: Bags) -> Tensor:
+        features = self.convolution(take(self.characters.weight, trigrams).flatten(1))
+        return pool(features, words, "max")
+
+
+def _character_trigrams(words: Sequence[str]) -> tuple[Ints, Bags]:
+    """The rows of each character and its neighbours, and each word's trigrams."""
+    text = "\0".join(["", *words, ""]).encode("utf-32-le", "surrogatepass")
+    rows: np.ndarray = _CHARACTER_ROW.take(np.frombuffer(text, dtype="<u4"))
+    lengths = np.array([*map(len, words)])
+    owners = np.arange(len(words)).repeat(lengths)
+    numbers = np.arange(len(owners))
+    return rows.take((numbers + owners)[:, None] + _AROUND), Bags(numbers, owners, lengths)
+
+
+def _without_repeats(trigrams: Ints, words: Bags) -> tuple[Ints, Bags]:
+    keys = trigrams @ _CHARACTER_ROWS**_AROUND
+    distinct, rows = np.unique(keys.astype(np.int32), return_inverse=True)
+    parts = distinct[:, None] // _CHARACTER_ROWS**_AROUND % _CHARACTER_ROWS
+    return parts.astype(trigrams.dtype), words._replace(rows=rows)
+
+
+class FixedVectors(nn.Module):
+    """The lexicon's word vectors. They are never trained, so unlabelled words stay comparable."""
+
+    rows: Tensor
+
+    def __init__(self, *, n_words: int, width: int) -> None:
+        super().__init__()
+        self.find = KeyedTable(n_words)
+        self.register_buffer("rows", torch.zeros(n_words + 1, width))
+
+
+class TermTable(nn.Module):
+    """For each of the list's labels: does a term start at the word, end at it, hold it, or is it
+    the word alone? The list's labels need not be the model's, which learns what they are worth.
+    """
+
+    rows: Tensor
+    labels: Tensor
+
+    def __init__(self, *, n_words: int, n_terms: int, longest: int, n_labels: int) -> None:
+        super().__init__()
+        self.find, self.width = KeyedTable(n_words), 4 * n_labels
+        self.register_buffer("rows", torch.zeros(n_terms, longest, dtype=torch.int32))
+        self.register_buffer("labels", torch.zeros(n_terms, n_labels, dtype=torch.bool))
+
+    @staticmethod
+    def sizes(terms: Terms) -> dict[str, int]:
+        return {
+            "n_words": len({key for term in terms for key in term}),
+            "n_terms": len(terms),
+            "longest": max(map(len, terms)),
+            "n_labels": len(set().union(*terms.values())),
+        }
+
+    def fill(self, terms: Terms) -> None:
+        keys = sorted({key for term in terms for key in term})
+        numbers = {key: number for number, key in enumerate(keys)}
+        names = sorted(set().union(*terms.values()))
+        rows = np.full(self.rows.shape, NO_ID, dtype=np.int32)
+        for row, term in zip(rows, terms, strict=True):
+            row[: len(term)] = [numbers[key] for key in term]
+        self.find.keys.copy_(torch.as_tensor(keys))
+        self.rows.copy_(torch.as_tensor(rows))
+        self.labels.copy_(
+            torch.as_tensor([[name in own for name in names] for own in terms.values()])
+        )
+
+    @cached_property
+    def _trie(self) -> tuple[Trie, Bools]:
+        return Trie(self.rows.cpu().numpy()), self.labels.cpu().numpy()
+
+    def forward(self, keys: Ints, lengths: Ints) -> Floats:
+        """(words, width), for the words of texts laid end to end."""
+        trie, labels = self._trie
+        ids, text_ends = self.find(keys) - 1, lengths.cumsum().repeat(lengths)
+        features = np.zeros((4, len(keys), labels.shape[1]), dtype=bool)
+        for size, (starts, nodes) in enumerate(walk(trie.levels, ids, np.arange(len(ids))), 1):
+            if not len(starts):
+                break
+            terms = trie.row_of_node[size - 1][nodes]
+            kept = (terms != NO_ID) & (starts + size <= text_ends[starts])
+            if self.training:
+                kept &= np.random.random(len(kept)) >= _HIDDEN_TERMS
+            starts, own = starts[kept], labels[terms[kept]]
+            if size == 1:
+                features[0, starts] = own
+                continue
+            features[1, starts] |= own
+            features[2, starts + size - 1] |= own
+            words, match = ragged_range(starts, starts + size)
+            np.logical_or.at(features[3], words, own[match])
+        return np.concatenate(features, axis=1, dtype=np.float32) * _TERM_STRENGTH
+
+
+class BiLSTMLayer(EncoderLayer[BiLSTMEncoder]):
+    def __init__(
+        self, shim: ModuleShim[BiLSTMEncoder], *, use_lexicon: bool, use_layout: bool, **parts: Any
+    ) -> None:
+        super().__init__("bilstm_encoder", shim, **parts)
+        self.use_lexicon, self.use_layout = use_lexicon, use_layout
+
+    def prepare(self, data: TrainingData, **sizes: Any) -> None:
+        super().prepare(
+            data,
+            n_lexicon_words=0,
+            lexicon_width=data.lexicon.vectors.shape[1] if self.use_lexicon else 0,
+            terms=TermTable.sizes(data.terms) if data.terms else None,
+            gaps=[] if self.use_layout else None,
+        )
+        if self.module.terms:
+            self.module.terms.fill(data.terms)
+        self.set_lexicon(data.lexicon)
+
+    def set_lexicon(self, lexicon: Lexicon) -> None:
+        if self.use_lexicon:
+            order = np.argsort(lexicon.keys)
+            rows = np.pad(lexicon.vectors[order], ((1, 0), (0, 0)))
+            weights = {"lexicon.find.keys": lexicon.keys[order], "lexicon.rows": rows}
+            self.shim.resize(weights, n_lexicon_words=len(order))
+
+    def scan(self, words: Words, long_mention: int) -> None:
+        """Take on a corpus's kinds of gap, and windows in which a long mention is seen whole."""
+        gaps, context = self.module.gaps, max(self.module.context, long_mention)
+        gaps = None if gaps is None else sorted({*gaps, *learnable_gaps(words)})
+        if (gaps, context) != (self.module.gaps, self.module.context):
+            self.shim.resize({}, gaps=gaps, context=context, int8="")
+
+    def use_int8(self, words: Words, *, with_head: bool = True) -> bool:
+        """Predict in int8, scaled for words like these. False where it would not be used."""
+        run, module = self.backend(), self.module
+        if not words or not module.is_traceable or module.device.type != "cpu":
+            return False
+        tables = module.embed(module.read(words)[0], run), module.gap_rows.numpy()
+        own, gaps = (np.stack([table.min(0), table.max(0)]) for table in tables)
+        if module.terms:  # the words may have no term of some label
+            own[:, -module.terms.width :] = [[0], [_TERM_STRENGTH]]
+        weights = {"input_range": np.concatenate([own, gaps], axis=1)}
+        self.shim.resize(weights, int8="all" if with_head else "encoder")
+        return True
+
+    def use_float32(self) -> None:
+        if self.module.int8:
+            self.shim.resize({}, int8="")
+
+    def start_training(self) -> Backend:
+        self.use_float32()  # int8 was checked for the old weights
+        return super().start_training()

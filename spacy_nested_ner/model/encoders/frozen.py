@@ -1,0 +1,292 @@
+"""A frozen transformer as a thinc layer: downloaded once, cut, standardised and cached."""
+
+import hashlib
+import json
+import sqlite3
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
+import torch
+from spacy.tokens import Doc
+from spacy.training.batchers import minibatch_by_words
+from thinc.api import Model, torch2xp
+from thinc.types import Floats2d
+from tqdm import tqdm
+
+from ...errors import NestedNERError
+from ..backend import ModuleShim, has_bfloat16
+from ..features import Floats, Words
+from .encoder import FittedLayer, TrainingData, to_docs
+
+if TYPE_CHECKING:  # transformers is slow to import
+    from .pretrained import FrozenTransformer
+
+Precision = Literal["int8", "bfloat16", "float32"]
+
+_CACHE_VERSION = 2  # a change to how vectors are computed must raise it
+_WORDS_AT_ONCE = 4096
+_SAMPLE_WORDS = 20_000
+_SPREAD = 0.5  # of each dimension, once standardised
+_LEAST_JOINED = 0.05  # of a corpus's words, for its script to be read in runs
+_CASELESS = {"Lo", "Lm", "Mn", "Mc"}  # Unicode's categories for the letters of such scripts
+
+
+class FrozenShim(ModuleShim["FrozenTransformer"]):
+    saved_as = torch.float16
+
+    def from_bytes(self, data: bytes) -> "FrozenShim":
+        super().from_bytes(data)
+        if self.is_built and not self.module.matches_probe():
+            config = json.loads(self.sizes["config"])
+            version = config["transformers_version"]
+            raise NestedNERError(
+                f"Its {config['model_type']} was trained with transformers {version}, and the "
+                f"installed version gives other vectors. Install transformers=={version}, "
+                "or train the model again."
+            )
+        return self
+
+    def finish_update(self, optimizer: Any) -> None:
+        """Nothing here learns."""
+
+    def __reduce__(self) -> tuple:
+        # transformers leaves hooks on a model that has run, and pickle refuses them.
+        return _unpickle_shim, (self.to_bytes(),)
+
+
+class FrozenLayer(FittedLayer["FrozenTransformer"]):
+    def __init__(self, name: str, depth: int | None, n_states: int, precision: Precision) -> None:
+        super().__init__("frozen_transformer", _forward, FrozenShim(_build, 0), dims={"nO": None})
+        self.source, self.depth, self.n_states, self.precision = name, depth, n_states, precision
+        self.cache: VectorCache | None = None
+
+    def prepare(self, data: TrainingData) -> None:
+        all_words = [word for doc in data.docs for word in words_of(doc, joins_words=True)]
+        n_joined = sum(not word.startswith(" ") for word in all_words)
+        self.load(joins_words=n_joined > _LEAST_JOINED * len(all_words))
+        self.note_precision()
+        self.use_cache(data.cache)
+        texts = self.texts(data.docs)
+        n_words = sum(map(len, texts))
+        with tqdm(
+            desc="Transformer", total=n_words, unit=" words", leave=False, disable=None
+        ) as bar:
+            for batch in minibatch_by_words(sorted(texts, key=len), _WORDS_AT_ONCE):
+                self.vectors(batch, keep=True)
+                bar.update(sum(map(len, batch)))
+        sample = texts[:: 1 + n_words // _SAMPLE_WORDS] or self.texts(data.sample)
+        rows = np.concatenate([each[:_WORDS_AT_ONCE] for each in self.vectors(sample, keep=True)])
+        module, table = self.module, torch.from_numpy(rows).float()
+        # Rounded as they will be saved, so that a loaded model gives the same.
+        module.mean.copy_(table.mean(0).half())
+        module.scale.copy_((_SPREAD / table.std(0, correction=0).clamp(min=1e-3)).half())
+
+    def load(self, joins_words: bool) -> None:
+        """Download the transformer, and keep the layers that are used."""
+        from transformers import AutoModel, AutoTokenizer
+
+        with loading(self.source):
+            tokenizer: Any = AutoTokenizer.from_pretrained(self.source)
+            pretrained = AutoModel.from_pretrained(self.source, dtype=torch.float32)
+        if pretrained.config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):
+            raise NestedNERError(
+                f"{self.source} is not an encoder with a fast tokenizer. Name one like BERT."
+            )
+        try:
+            self.shim.build(
+                config=_cut_config(pretrained.config, self.depth),
+                tokenizer=tokenizer.backend_tokenizer.to_str(),
+                n_states=self.n_states,
+                has_probe=True,
+                joins_words=joins_words,
+            )
+            self.module.take_weights(pretrained)
+            self._compute([(" a",)])  # in the precision that will be used
+        except MemoryError:
+            raise
+        except Exception as error:  # each architecture fails in its own way
+            raise NestedNERError(
+                f"{self.source} ({pretrained.config.model_type}) cannot be used as a frozen "
+                f"transformer: {error}. Name one like BERT or RoBERTa (--transformer)."
+            ) from error
+        self.set_dim("nO", self.module.width, force=True)
+
+    @property
+    def precision_used(self) -> Precision:
+        """float32 where the device lacks the precision that was asked for, or did in training."""
+        is_available = self.module.device.type == "cpu" and (
+            self.precision != "bfloat16" or has_bfloat16()
+        )
+        is_checked = self.precision != self.shim.sizes.get("unchecked")
+        return self.precision if is_available and is_checked else "float32"
+
+    def note_precision(self) -> None:
+        """A rounding that training and the dev set never met is not used in prediction either."""
+        if self.precision_used != self.precision:
+            self.shim.sizes["unchecked"] = self.precision
+
+    def use_cache(self, folder: Path | None) -> None:
+        """Each model has a file of its own in the folder, named by a hash of its weights."""
+        sizes = [self.shim.sizes[name] for name in ("config", "tokenizer", "n_states")]
+        digest = hashlib.sha256(repr([_CACHE_VERSION, self.precision_used, sizes]).encode())
+        for tensor in self.module.transformer.state_dict().values() if folder else ():
+            digest.update(tensor.cpu().numpy())
+        self.cache = VectorCache(folder and folder / f"{digest.hexdigest()[:16]}.sqlite")
+
+    def texts(self, docs: Sequence[Doc]) -> list[tuple[str, ...]]:
+        return [words for doc in docs if (words := words_of(doc, self.module.joins_words))]
+
+    def vectors(self, texts: Sequence[tuple[str, ...]], *, keep: bool) -> list[Floats]:
+        """float16, and not yet standardised. With `keep`, the new ones enter the cache."""
+        found: dict[tuple[str, ...], Any] = {
+            words: self.cache and self.cache.get(words) for words in texts
+        }
+        if missing := [words for words, rows in found.items() if rows is None]:
+            computed = [rows.half().cpu().numpy() for rows in self._compute(missing)]
+            found.update(zip(missing, computed, strict=True))
+            if keep and self.cache:
+                self.cache.add(missing, computed)
+        return [found[words] for words in texts]
+
+    def _compute(self, texts: Sequence[tuple[str, ...]]) -> list[torch.Tensor]:
+        precision = self.precision_used
+        with torch.autocast("cpu", torch.bfloat16, enabled=precision == "bfloat16"):
+            return self.module(texts, precision == "int8")
+
+
+def _cut_config(config: Any, depth: int | None) -> str:
+    """The config of the kept layers, as JSON. A list with an item for each layer is cut too."""
+    config, n_layers = deepcopy(config), config.num_hidden_layers
+    config.num_hidden_layers = kept_layers(n_layers, depth)
+    for name, value in config.to_dict().items():
+        if isinstance(value, list) and len(value) == n_layers and name != "architectures":
+            setattr(config, name, value[: config.num_hidden_layers])
+    config.name_or_path = ""
+    return config.to_json_string(use_diff=False)
+
+
+def kept_layers(n_layers: int, depth: int | None) -> int:
+    """By default the last third is left out, as it serves mainly the pretraining task."""
+    return min(depth or max(round(n_layers * 2 / 3), 6), n_layers)
+
+
+@contextmanager
+def loading(source: str) -> Iterator[None]:
+    from transformers import logging
+
+    verbosity = logging.get_verbosity()
+    logging.set_verbosity_error()  # it would list every weight that is left out
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        raise NestedNERError(
+            f"Cannot load the transformer {source}. Check its name and your connection, or name "
+            f"a folder that holds one (--transformer). {error}"
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)
+
+
+def frozen_layers(model: Model) -> list[FrozenLayer]:
+    return [layer for layer in model.walk() if isinstance(layer, FrozenLayer)]
+
+
+@contextmanager
+def without_frozen_weights(models: Sequence[Model]) -> Iterator[None]:
+    """Models saved in the block lack them, and loading those leaves them as they are."""
+    shims = [layer.shim for model in models for layer in frozen_layers(model)]
+    for shim in shims:
+        shim.saves_weights = False
+    try:
+        yield
+    finally:
+        for shim in shims:
+            shim.saves_weights = True
+
+
+def words_of(doc: Doc, joins_words: bool) -> tuple[str, ...]:
+    """Each with a space before it, so that a corpus of tokens suits raw text. With `joins_words`,
+    words that touch in a script such as Chinese, Thai or Korean stay together, as in pretraining.
+    """
+    words, before = [], " "
+    for token in doc:
+        if not token.is_space:
+            sides = (unicodedata.category(side) for side in (before, token.text[0]))
+            is_joined = joins_words and before.strip() and not _CASELESS.isdisjoint(sides)
+            words.append(token.text if is_joined else " " + token.text)
+        before = token.text_with_ws[-1]
+    return tuple(words)
+
+
+def _build(unchecked: str = "", **sizes: Any) -> "FrozenTransformer":
+    from .pretrained import FrozenTransformer
+
+    return FrozenTransformer(**sizes)
+
+
+def _unpickle_shim(data: bytes) -> ModuleShim:
+    return FrozenShim(_build, 0).from_bytes(data)
+
+
+def _forward(
+    model: FrozenLayer, docs: list[Doc], is_train: bool
+) -> tuple[list[Floats2d], Callable]:
+    module, words, table = model.module, Words(docs), None
+    if is_train:
+        model.note_precision()
+        if not model.cache:
+            model.use_cache(None)
+    if words:
+        # Only a cache that was asked for takes the texts of predictions, which have no end.
+        keep = is_train or bool(model.cache and model.cache.path)
+        table = np.concatenate(model.vectors(model.texts(docs), keep=keep))
+        rows = torch.as_tensor(table, device=module.device).float()
+        table = torch2xp(rows.sub_(module.mean).mul_(module.scale))
+    return to_docs(model, words, table, module.width), lambda gradients: []
+
+
+class VectorCache:
+    """float16 vectors by a hash of their words. Without a path, the file is a temporary one."""
+
+    def __init__(self, path: Path | None) -> None:
+        self.path = path
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with self._explained():
+            self._table = sqlite3.connect(path or "", timeout=60, check_same_thread=False)
+            self._table.execute("PRAGMA page_size = 16384")
+            self._table.execute("CREATE TABLE IF NOT EXISTS vectors (key BLOB UNIQUE, rows BLOB)")
+
+    def get(self, words: Sequence[str]) -> Floats | None:
+        with self._explained():
+            query = self._table.execute("SELECT rows FROM vectors WHERE key = ?", [_key(words)])
+            found = query.fetchone()
+        return found and np.frombuffer(found[0], dtype="<f2").reshape(len(words), -1)
+
+    def add(self, texts: Sequence[Sequence[str]], vectors: Sequence[Floats]) -> None:
+        rows = [(_key(w), v.astype("<f2").tobytes()) for w, v in zip(texts, vectors, strict=True)]
+        with self._explained(), self._table:
+            self._table.executemany("INSERT OR REPLACE INTO vectors VALUES (?, ?)", rows)
+
+    def __reduce__(self) -> tuple:
+        return type(None), ()  # a copy of the model, or another process, goes without
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            hint = "Delete it, and it is made again."
+            if "full" in str(error) or "I/O" in str(error):
+                hint = "Free about 2 KB for each word of the corpus, and run the command again."
+            place = self.path or "a temporary file"
+            raise NestedNERError(f"Cannot keep vectors in {place}: {error}. {hint}") from error
+
+
+def _key(words: Sequence[str]) -> bytes:
+    return hashlib.sha256(json.dumps(words).encode("ascii")).digest()

@@ -1,0 +1,1 @@
+"""Heads, which score spans from the words' vectors."""
