@@ -16,7 +16,7 @@ from ..data.fingerprints import FINGERPRINT_KEY
 from ..errors import NestedNERError
 from ..files import check_outputs, lock
 from ..io.texts import Texts
-from ..model.frozen import frozen_layers
+from ..model.encoders.frozen import frozen_layers
 from ..pipeline.component import NestedNER
 from ..pipeline.loading import load_pipeline
 from ..training.settings import BEST, Settings, split_files

@@ -38,8 +38,7 @@ from ..io.formats.docbin import parse_docbin
 from ..io.label_studio_client import Project, project_url
 from ..io.options import ALL, Options
 from ..io.writing import write_documents
-from ..model.arrays import Floats, Ints
-from ..model.words import DocWords
+from ..model.features import Floats, Ints
 from ..pipeline.component import NestedNER
 from .apply import annotate, check_length
 
@@ -203,7 +202,8 @@ def read_candidates(nlp: Language, pool: Iterable[Document]) -> Iterator[Candida
     for batch in batch_documents(pool):
         with nlp.memory_zone():
             docs = list(nlp.pipe((each.text for each in batch), disable=later))
-            found, doubts = DocWords(docs), pipe.model.predict(docs).doubts()
+            chart = pipe.model.predict(docs)
+            found, doubts = chart.words, chart.uncertainty()
         edges = found.word_edges.tolist()
         for document, first, stop in zip(batch, edges, edges[1:], strict=False):
             words, kinds, counts = np.unique(

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from spacy.language import Language
 from spacy.pipeline import TrainablePipe
 from spacy.tokens import Doc
@@ -19,9 +18,9 @@ from ..data.fingerprints import doc_fingerprint
 from ..data.fragments import DiscontinuousSpan
 from ..errors import NestedNERError, NestedNERWarning
 from ..lexicon import Lexicon, build_lexicon
+from ..model.features import Words
 from ..model.gold import Gold
 from ..model.nested import NestedModel
-from ..model.words import DocWords
 from .calibration import Calibration
 from .targets import Unreachable, check_gold_is_under, gold_labels, read_gold
 from .terms import load_terms
@@ -77,8 +76,7 @@ class NestedNER(Rehearsable, TrainablePipe):
             return 0
         self.cfg["labels"].append(label)
         self.vocab.strings.add(label, allow_transient=False)  # type: ignore[call-arg]
-        if self.model.head.shim.is_built:
-            self.set_output(len(self.labels))
+        self.model.resize(len(self.labels))
         return 1
 
     def initialize(
@@ -129,15 +127,16 @@ class NestedNER(Rehearsable, TrainablePipe):
         return [
             [
                 *own,
-                *((i, j, labels[label], calibrated(p)) for i, j, label, p in spans),
+                *((e[0], e[1], labels[k], calibrated(p)) for e, k, p in mentions if len(e) == 2),
                 *(
                     DiscontinuousSpan(
                         tuple(zip(e[::2], e[1::2], strict=True)), labels[k], calibrated(p)
                     )
-                    for e, k, p in gapped
+                    for e, k, p in mentions
+                    if len(e) > 2
                 ),
             ]
-            for own, (spans, gapped) in zip(rules, found, strict=True)
+            for own, mentions in zip(rules, found, strict=True)
         ]
 
     def set_annotations(self, docs: Iterable[Doc], scores: Sequence[Prediction]) -> None:
@@ -194,16 +193,12 @@ class NestedNER(Rehearsable, TrainablePipe):
                 NestedNERWarning,
                 stacklevel=2,
             )
-        elif words := DocWords(docs):
-            # The earlier model knows nothing of the labels that were added since.
-            is_new = np.arange(len(self.labels)) >= self.initial_model.head.classes.shape[1]
-            spans, gapped = self.initial_model.predict(docs).find(self._raw_threshold())
-            unannotated = np.tile(is_new, (len(words), 1))
-            gold = Gold([m[:3] for m in spans], [], unannotated, [m[:2] for m in gapped])
+        elif Words(docs):
+            gold = self.initial_model.predict(docs).as_gold(self._raw_threshold(), len(self.labels))
             self.cfg["calibration"] = list(Calibration())
             set_dropout_rate(self.model, drop)
             chart, backprop = self.model.begin_update(docs)
-            loss: Any = chart.loss([gold])
+            loss: Any = chart.loss(gold)
             backprop(loss)
             if sgd:
                 self.finish_update(sgd)
@@ -244,7 +239,7 @@ class NestedNER(Rehearsable, TrainablePipe):
 
     def _gold(self, examples: Sequence[Example], among: str, is_corpus: bool = False) -> list[Gold]:
         unreachable = Unreachable()
-        gold = read_gold(examples, self.cfg, self.model.head, unreachable, is_corpus=is_corpus)
+        gold = read_gold(examples, self.cfg, self.model, unreachable, is_corpus=is_corpus)
         unreachable.warn(among, self._already_told)
         return gold
 

@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import accumulate
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from spacy.tokens import Doc, Span
@@ -13,9 +13,8 @@ from spacy.training import Example
 
 from ..data.fragments import mention_keys, read_fragments
 from ..errors import NestedNERError, NestedNERWarning
-from ..model.cky import largest_non_crossing
-from ..model.gold import Edges, Gold, LabelledSpan, is_crossing_meant
-from ..model.head import HeadLayer
+from ..model.gold import Edges, Gold
+from ..model.nested import NestedModel
 
 _OFF_EDGES = (
     "do not start and end on the edges of the pipeline's tokens. Make the tokenizer split there: "
@@ -31,6 +30,7 @@ _OLD_HEAD = (
     "whose head is spacy-nested-ner.FilteredChartHead.v2, as in the shipped default.cfg"
 )
 _TOO_LONG = "are longer than the head's max_width. Raise it, or set it to null"
+_REASONS = {"crossing": _CROSSING, "discontinuous": _OLD_HEAD, "too_long": _TOO_LONG}
 
 
 class Unreachable:
@@ -84,59 +84,27 @@ def check_gold_is_under(key: str, examples: Sequence[Example], ignored: Sequence
         )
 
 
-class _Sources(NamedTuple):
-    """An Example's gold, with the span that each mention comes from."""
-
-    hints: Gold
-    whole: dict[LabelledSpan, Span]
-    gapped: dict[tuple[Edges, int], Span]
-    outside_tree: list[LabelledSpan]
-
-
 def read_gold(
     examples: Sequence[Example],
     cfg: Mapping[str, Any],
-    head: HeadLayer,
+    model: NestedModel,
     unreachable: Unreachable,
     *,
     is_corpus: bool,
 ) -> list[Gold]:
-    """Each Example's gold, for which the head makes room.
-
-    Only a whole corpus can show whether crossing mentions are meant.
-    """
+    """Each Example's gold, for which the model is resized."""
     numbers = {label: number for number, label in enumerate(cfg["labels"])}
     read = [_read(example, cfg, numbers, unreachable) for example in examples]
-    counts = sum(len(each.outside_tree) for each in read), sum(len(each.whole) for each in read)
-    if is_corpus and is_crossing_meant(*counts):
-        head.grow("crossing")
-    if any(each.gapped for each in read):
-        head.grow("cover")
-    for each in read:
-        for mention in () if head.has_role("crossing") else each.outside_tree:
-            unreachable.add(_CROSSING, each.whole.pop(mention))
-        while each.gapped and not head.has_role("cover"):
-            unreachable.add(_OLD_HEAD, each.gapped.popitem()[1])
-    covers = (edges[-1] - edges[0] for each in read for edges, _ in each.gapped)
-    reach = head.make_room([list(each.whole) for each in read], max(covers, default=0))
-
-    def is_in_reach(length: int, span: Span) -> bool:
-        if length > reach:
-            unreachable.add(_TOO_LONG, span)
-        return length <= reach
-
-    return [
-        hints._replace(
-            mentions=[m for m, span in whole.items() if is_in_reach(m[1] - m[0], span)],
-            gapped=[m for m, span in gapped.items() if is_in_reach(m[0][-1] - m[0][0], span)],
-        )
-        for hints, whole, gapped, _ in read
-    ]
+    docs = [example.predicted for example in examples]
+    gold, skipped = model.scan(docs, [own for own, _ in read], is_corpus=is_corpus)
+    for text, edges, label, reason in skipped:
+        unreachable.add(_REASONS[reason], read[text][1][edges, label])
+    return gold
 
 
 def _read(
     example: Example, cfg: Mapping[str, Any], numbers: dict[str, int], unreachable: Unreachable
-) -> _Sources:
+) -> tuple[Gold, dict[tuple[Edges, int], Span]]:
     doc, key = example.reference, cfg["spans_key"]
     ours, theirs = Offsets(example.predicted), Offsets(doc)
     unannotated = np.full((ours.n_words, len(numbers)), key not in doc.spans)
@@ -152,19 +120,15 @@ def _read(
         for span in doc.spans.get(cfg["incorrect_spans_key"], ())
         if span.label_ in numbers and (words := ours.words_exactly(*theirs.of(span)))
     ]
-    whole, gapped = {}, {}
+    sources = {}
     broken = [own for own, _ in read_fragments(doc, key)]
     for spans in [*([span] for span in doc.spans.get(key, ())), *broken]:
         edges, label = ours.edges([theirs.of(span) for span in spans]), numbers[spans[0].label_]
         if not edges:
             unreachable.add(_OFF_EDGES, spans[0])
-        elif len(edges) == 2:
-            whole[edges[0], edges[1], label] = spans[0]
         else:
-            gapped[edges, label] = spans[0]
-    kept = set(largest_non_crossing([mention[:2] for mention in whole]))
-    outside_tree = [mention for place, mention in enumerate(whole) if place not in kept]
-    return _Sources(Gold([], incorrect, unannotated), whole, gapped, outside_tree)
+            sources[edges, label] = spans[0]
+    return Gold([], incorrect, unannotated).with_mentions(list(sources)), sources
 
 
 class Offsets:

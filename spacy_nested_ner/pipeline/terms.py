@@ -6,8 +6,7 @@ from pathlib import Path
 from spacy.language import Language
 
 from ..io.terms import read_terms
-from ..model.network.terms import Terms
-from ..model.words import DocWords
+from ..model.features import Terms, Words
 
 _MOST_WORDS = 64
 
@@ -15,7 +14,7 @@ _MOST_WORDS = 64
 def load_terms(path: Path, nlp: Language) -> Terms:
     terms = defaultdict(set)
     for place, text, label in read_terms(path):
-        keys = tuple(DocWords([nlp.make_doc(text)]).keys.tolist())
+        keys = tuple(Words([nlp.make_doc(text)]).keys.tolist())
         if len(keys) > _MOST_WORDS:
             raise place.error(
                 f"this term has {len(keys):,} words, and the limit is {_MOST_WORDS}. Delete it."

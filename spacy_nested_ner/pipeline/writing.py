@@ -4,7 +4,7 @@ import numpy as np
 from spacy.tokens import Doc, Span, SpanGroup
 
 from ..data.fragments import DiscontinuousSpan, write_fragments
-from ..model.cky import largest_non_crossing
+from ..model.decoding import largest_non_crossing
 from .extensions import store_scores
 
 TokenSpan = tuple[int, int, str, float]  # start, end, label, score

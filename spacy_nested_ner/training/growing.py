@@ -12,7 +12,7 @@ from thinc.api import Config
 
 from ..data.fragments import DiscontinuousSpan, read_fragments, write_fragments
 from ..errors import NestedNERError
-from ..model.cky import crosses_any
+from ..model.decoding import crosses_any
 from ..pipeline.component import NestedNER
 from ..pipeline.loading import load_pipeline
 from ..pipeline.mentions import get_mentions

@@ -17,7 +17,7 @@ from ..data.document import Document
 from ..errors import NestedNERError
 from ..files import explain_full_disk, fingerprint, lock, replace_folder, restore_folder
 from ..lexicon.ngrams import DEFAULT_THRESHOLDS
-from ..model.frozen import frozen_layers
+from ..model.encoders.frozen import frozen_layers
 from ..pipeline.loading import use_gpu
 from ..pipeline.tagger import Tagger, tag_corpus
 from .calibrating import calibrate, choose_precision

@@ -19,8 +19,8 @@ from spacy_nested_ner import (
     get_mentions,
     set_mentions,
 )
-from spacy_nested_ner.model import chart
-from spacy_nested_ner.model.shim import ModuleShim
+from spacy_nested_ner.model import nested
+from spacy_nested_ner.model.backend import ModuleShim, TorchBackend
 from spacy_nested_ner.training.reader import cut_doc
 
 # Each mention is its label and the places of its words.
@@ -89,9 +89,9 @@ def test_torch_batches_and_windows_give_the_same(nlp, monkeypatch):
     texts.append(" ".join(texts))
     expected = [get_mentions(nlp(text)) for text in texts]
     assert sum(not mention.is_continuous for mention in expected[-1]) > 40
-    monkeypatch.setattr(chart, "_WORDS_AT_ONCE", 200)
+    monkeypatch.setattr(nested, "_WORDS_AT_ONCE", 200)
     assert list(map(get_mentions, nlp.pipe(texts))) == expected
-    monkeypatch.setattr(ModuleShim, "runtime", property(lambda shim: None))
+    monkeypatch.setattr(ModuleShim, "for_prediction", lambda shim, int8: TorchBackend("cpu"))
     assert list(map(get_mentions, nlp.pipe(texts))) == expected
 
 

@@ -3,7 +3,7 @@ import spacy
 from spacy.tokens import Doc, Span
 from spacy.training import Example
 
-from spacy_nested_ner.model import chart
+from spacy_nested_ner.model import nested
 
 TEXT = "Ana Silva leads the Bank of Ghana board now ."
 NESTED = ["Ana Silva", "the Bank of Ghana board", "Bank of Ghana", "Ghana"]
@@ -43,7 +43,7 @@ def test_scoring_in_windows_gives_what_the_whole_text_would(kit, monkeypatch, he
     nlp = kit.train(kit.pipeline(head=head), steps=60)
     text = " ".join(example.text for example in kit.examples(nlp) * 12)
     whole = scored(nlp(text))
-    monkeypatch.setattr(chart, "_WORDS_AT_ONCE", 17)
+    monkeypatch.setattr(nested, "_WORDS_AT_ONCE", 17)
     assert len(whole) > 50 and scored(nlp(text)) == pytest.approx(whole, abs=1e-4)
 
 

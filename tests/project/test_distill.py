@@ -19,7 +19,7 @@ from spacy_nested_ner import NestedNERError, convert
 from spacy_nested_ner.jobs import distill as distilling
 from spacy_nested_ner.jobs.distill import Distillation, distill
 from spacy_nested_ner.jobs.preparing import fetch_starter_corpus
-from spacy_nested_ner.model.frozen import frozen_layers
+from spacy_nested_ner.model.encoders.frozen import frozen_layers
 from spacy_nested_ner.training.settings import Settings
 from spacy_nested_ner.training.train import train
 

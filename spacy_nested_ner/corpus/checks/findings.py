@@ -8,9 +8,8 @@ from typing import NamedTuple
 from ...data.document import Mention
 from ...data.fingerprints import text_fingerprint
 from ...data.nesting import crossing_pairs
-from ...model.cky import largest_non_crossing
-from ...model.gold import is_crossing_meant
-from ...model.windows import MIN_REACH
+from ...model.decoding import largest_non_crossing
+from ...model.gold import HEADROOM, LEAST_MAX_WIDTH, is_crossing_meant
 from ..doubts import UNREACHED, is_doubtful, look_unreached
 from .alignment import Gold, quote
 
@@ -147,7 +146,8 @@ def best_recall(gold: Gold, train: Gold) -> str:
 
 
 def _reach(train: Gold) -> int:
-    return max([MIN_REACH, *(aligned.length(m) for aligned, m in train if not aligned.cuts(m))])
+    widths = (HEADROOM * aligned.length(m) for aligned, m in train if not aligned.cuts(m))
+    return max([LEAST_MAX_WIDTH, *widths])
 
 
 def _crossing(mentions: Sequence[Mention]) -> Iterator[tuple[Mention, Mention]]:
