@@ -1,32 +1,39 @@
 """The nested_ner component."""
 
 import warnings
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
+import numpy as np
 from spacy.language import Language
 from spacy.pipeline import TrainablePipe
-from spacy.tokens import Doc
+from spacy.tokens import Doc, Span
 from spacy.training import Example, validate_examples, validate_get_examples
 from spacy.vocab import Vocab
 from thinc.api import Optimizer, set_dropout_rate
 
 from .._compat import Rehearsable
+from ..data.document import Document, Mention
 from ..data.fingerprints import doc_fingerprint
-from ..data.fragments import DiscontinuousSpan
+from ..data.nesting import Extent
+from ..data.segmentation import Segmented, Segmenter, segment, segmenter_for
+from ..data.spans import exact_extent, write_mentions
 from ..errors import NestedNERError, NestedNERWarning
 from ..lexicon import Lexicon, build_lexicon
-from ..model.features import Words
+from ..model.decoding import largest_non_crossing
 from ..model.gold import Gold
 from ..model.nested import NestedModel
 from .calibration import Calibration
-from .targets import Unreachable, check_gold_is_under, gold_labels, read_gold
-from .terms import load_terms
-from .writing import Prediction, rule_mentions, write_ents, write_mentions
+from .targets import check_gold_is_under, gold_labels, load_terms, read_gold, read_mentions, warn_of
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# Among the model's attrs: the state of its Segmenter. Without one, as in format 1, the model reads
+# a Doc's own tokens.
+_SEGMENTER = "segmenter"
+Prediction = dict[Mention, Span | None]  # a Doc's mentions, each with the rule's span if it is one
 
 
 class NestedNER(Rehearsable, TrainablePipe):
@@ -55,6 +62,7 @@ class NestedNER(Rehearsable, TrainablePipe):
             "format_version": FORMAT_VERSION,
         }
         self._already_told: set[str] = set()
+        model.attrs[_SEGMENTER] = b""
 
     @property
     def key(self) -> str:
@@ -88,10 +96,13 @@ class NestedNER(Rehearsable, TrainablePipe):
         lexicon: str | Path | None = None,
         cache: str | Path | None = None,
         terms: str | Path | None = None,
+        segmentation: Literal["fitted", "stock", "host"] = "fitted",
     ) -> None:
-        """Size the model from the examples. Without a lexicon file, build one from their words."""
+        """Fit the segmentation to the examples, and size the model from them. Without a lexicon
+        file, build one from their words.
+        """
         validate_get_examples(get_examples, "NestedNER.initialize")
-        examples = list(get_examples())
+        examples, nlp = list(get_examples()), nlp or Language(self.vocab)
         partial_keys = [self.cfg["unannotated_spans_key"], self.cfg["incorrect_spans_key"]]
         check_gold_is_under(self.key, examples, ignored=partial_keys)
         for label in [*(labels or ()), *gold_labels(examples, self.key)]:
@@ -101,49 +112,73 @@ class NestedNER(Rehearsable, TrainablePipe):
                 f'{self.name} has no labels: the examples have no spans in doc.spans["{self.key}"].'
                 " Pass annotated examples to nlp.initialize, or call add_label first."
             )
-        docs = [example.predicted for example in examples]
-        built = Lexicon.from_disk(lexicon) if lexicon else _lexicon_of(docs)
-        listed = load_terms(Path(terms), nlp or Language(self.vocab)) if terms else {}
+        self.model.attrs[_SEGMENTER] = b""
+        if segmentation != "host":
+            self._choose_segmenter(nlp, examples if segmentation == "fitted" else [])
+            examples = list(get_examples())  # with the tokens of a tokenizer that was fitted
+        docs = self.segment(example.predicted for example in examples)
+        built = Lexicon.from_disk(lexicon) if lexicon else _build_lexicon(docs)
+        listed = {}
+        if terms:
+            listed = load_terms(
+                Path(terms), nlp.lang or "xx", lambda term: self.segment([nlp.make_doc(term)])[0]
+            )
         self.model.build_from(docs, built, len(self.labels), Path(cache) if cache else None, listed)
         self.cfg["calibration"] = list(Calibration())
         self._already_told.clear()
         self.survey(examples)
 
+    def _choose_segmenter(self, nlp: Language, examples: Sequence[Example]) -> None:
+        """The pipeline's own, if that waits to be fitted. Any other tokenizer stays as it is."""
+        is_shared = isinstance(nlp.tokenizer, Segmenter) and nlp.tokenizer.cuts is None
+        if is_shared or not self.model.listens:
+            segmenter: Any = nlp.tokenizer if is_shared else segmenter_for(nlp)
+            segmenter.fit(
+                [Document("", e.predicted.text, read_mentions(e, [self.key])[0]) for e in examples]
+            )
+            self.model.attrs[_SEGMENTER] = segmenter.state
+
     def survey(self, examples: Sequence[Example]) -> None:
         """Make room for all that a whole corpus has, and warn of what cannot be learned."""
         for label in gold_labels(examples, self.key):
             self.add_label(label)
-        self._gold(examples, "the training data", is_corpus=True)
+        texts = self._read_words([example.predicted for example in examples])
+        self._gold(examples, texts, "the training data", is_corpus=True)
+
+    def segment(self, docs: Iterable[Doc]) -> list[Doc]:
+        """The Docs as the model reads them."""
+        return [words.doc for words in self._read_words(list(docs))]
+
+    def _read_words(self, docs: Sequence[Doc]) -> list[Segmented]:
+        state = self.model.attrs[_SEGMENTER]
+        if not state or self.model.listens:  # a shared encoder has read the Docs' own tokens
+            return [Segmented(doc) for doc in docs]
+        return [segment(doc, state) for doc in docs]
 
     def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
         docs = list(docs)
-        calibrated, labels = Calibration(*self.cfg["calibration"]).apply, self.cfg["labels"]
-        rules = [rule_mentions(doc, self.cfg["rules_spans_key"]) for doc in docs]
-        found = self.model.predict(docs).decode(
-            self._raw_threshold(),
-            [[rule[:2] for rule in own] for own in rules],
-            tree_only=self.cfg["tree_only"],
-        )
-        return [
-            [
-                *own,
-                *((e[0], e[1], labels[k], calibrated(p)) for e, k, p in mentions if len(e) == 2),
-                *(
-                    DiscontinuousSpan(
-                        tuple(zip(e[::2], e[1::2], strict=True)), labels[k], calibrated(p)
-                    )
-                    for e, k, p in mentions
-                    if len(e) > 2
-                ),
-            ]
-            for own, mentions in zip(rules, found, strict=True)
-        ]
+        texts = self._read_words(docs)
+        predictions = [_read_rules(doc, self.cfg["rules_spans_key"]) for doc in docs]
+        fixed = [_fixed_spans(*pair) for pair in zip(predictions, texts, strict=True)]
+        chart = self.model.predict([words.doc for words in texts])
+        found = chart.decode(self._raw_threshold(), fixed, tree_only=self.cfg["tree_only"])
+        calibration, labels = Calibration(*self.cfg["calibration"]), self.cfg["labels"]
+        for prediction, words, mentions in zip(predictions, texts, found, strict=True):
+            starts, ends = words.token_starts, words.token_ends
+            for edges, label, probability in mentions:
+                pairs = zip(edges[::2], edges[1::2], strict=True)
+                fragments = tuple([(starts[first], ends[stop - 1]) for first, stop in pairs])
+                score = float(np.float32(calibration.apply(probability)))  # as the group holds it
+                prediction.setdefault(Mention(fragments, labels[label], score))
+        return predictions
 
     def set_annotations(self, docs: Iterable[Doc], scores: Sequence[Prediction]) -> None:
-        for doc, mentions in zip(docs, scores, strict=True):
-            write_mentions(doc, self.key, mentions)
+        for doc, prediction in zip(docs, scores, strict=True):
+            write_mentions(doc, self.key, sorted(prediction, key=_reading_order), prediction)
+            attrs = doc.spans[self.key].attrs
+            attrs["scores"] = np.array(attrs.get("scores", ()), dtype=np.float32)
             if self.cfg["set_ents"] != "off":
-                write_ents(doc, mentions, self.cfg["set_ents"])
+                _write_ents(doc, self.key, self.cfg["set_ents"])
 
     def update(
         self,
@@ -165,12 +200,13 @@ class NestedNER(Rehearsable, TrainablePipe):
         annotated = (each.reference for each in examples if self.key in each.reference.spans)
         self.model.trained_on.update(filter(None, map(doc_fingerprint, annotated)))
         set_dropout_rate(self.model, drop)
-        chart, backprop = self.model.begin_update([example.predicted for example in examples])
-        loss, gradient = self.get_loss(examples, chart)
-        backprop(gradient)
+        texts = self._read_words([example.predicted for example in examples])
+        chart, backprop = self.model.begin_update([words.doc for words in texts])
+        loss: Any = chart.loss(self._gold(examples, texts, "a training batch"))
+        backprop(loss)
         if sgd:
             self.finish_update(sgd)
-        losses[self.name] += loss
+        losses[self.name] += loss.item()
         return losses
 
     def rehearse(
@@ -185,7 +221,7 @@ class NestedNER(Rehearsable, TrainablePipe):
         """Learn, on raw text, what the model predicted when nlp.resume_training() was called."""
         losses = {} if losses is None else losses
         losses.setdefault(self.name, 0.0)
-        docs = [example.predicted for example in examples]
+        docs = self.segment(example.predicted for example in examples)
         if self.initial_model is None or self.model.listens:
             warnings.warn(
                 f"{self.name} did not rehearse. Call nlp.resume_training() first, and give it an "
@@ -193,7 +229,7 @@ class NestedNER(Rehearsable, TrainablePipe):
                 NestedNERWarning,
                 stacklevel=2,
             )
-        elif Words(docs):
+        elif not all(token.is_space for doc in docs for token in doc):
             gold = self.initial_model.predict(docs).as_gold(self._raw_threshold(), len(self.labels))
             self.cfg["calibration"] = list(Calibration())
             set_dropout_rate(self.model, drop)
@@ -207,7 +243,9 @@ class NestedNER(Rehearsable, TrainablePipe):
 
     def get_loss(self, examples: Iterable[Example], scores: Any) -> tuple[float, Any]:
         """The loss for the output of `model.begin_update`, and what its callback needs."""
-        loss = scores.loss(self._gold(list(examples), "a training batch"))
+        examples = list(examples)
+        texts = self._read_words([example.predicted for example in examples])
+        loss = scores.loss(self._gold(examples, texts, "a training batch"))
         return loss.item(), loss
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> "NestedNER":
@@ -224,12 +262,13 @@ class NestedNER(Rehearsable, TrainablePipe):
     @contextmanager
     def _loading(self, source: str) -> Iterator[None]:
         configured = self.cfg["configured"]
+        self.model.attrs[_SEGMENTER] = b""
         with _explained(source, self.cfg):
             yield
         # A setting that differs from the saved pipeline's config is an override, and it wins.
         saved = self.cfg["configured"]
         self.cfg.update({k: value for k, value in configured.items() if value != saved.get(k)})
-        self.cfg["configured"] = configured
+        self.cfg.update(configured=configured, format_version=FORMAT_VERSION)
         for label in self.labels:
             self.vocab.strings.add(label, allow_transient=False)  # type: ignore[call-arg]
 
@@ -237,14 +276,60 @@ class NestedNER(Rehearsable, TrainablePipe):
         threshold = self.cfg["threshold"]
         return None if threshold is None else Calibration(*self.cfg["calibration"]).undo(threshold)
 
-    def _gold(self, examples: Sequence[Example], among: str, is_corpus: bool = False) -> list[Gold]:
-        unreachable = Unreachable()
-        gold = read_gold(examples, self.cfg, self.model, unreachable, is_corpus=is_corpus)
-        unreachable.warn(among, self._already_told)
+    def _gold(
+        self,
+        examples: Sequence[Example],
+        texts: list[Segmented],
+        among: str,
+        is_corpus: bool = False,
+    ) -> list[Gold]:
+        gold, unreachable = read_gold(examples, texts, self.cfg, self.model, is_corpus=is_corpus)
+        warn_of(unreachable, among, self._already_told)
         return gold
 
 
-def _lexicon_of(docs: Sequence[Doc]) -> Lexicon:
+def _read_rules(doc: Doc, key: str | None) -> Prediction:
+    """The spans of an earlier component that the tree must hold, without edge whitespace."""
+    found: Prediction = {}
+    for span in doc.spans.get(key, ()):
+        if words := [token for token in span if not token.is_space]:
+            start, end = exact_extent(span)
+            extent = max(start, words[0].idx), min(end, words[-1].idx + len(words[-1]))
+            found.setdefault(Mention((extent,), span.label_, 1.0), span)
+    rules = sorted(found)
+    kept = largest_non_crossing([rule.extent for rule in rules]) if rules else ()
+    return {rules[k]: found[rules[k]] for k in kept}
+
+
+def _fixed_spans(rules: Iterable[Mention], words: Segmented) -> list[Extent]:
+    """The model's tokens that they touch. Two that share one of those may cross there."""
+    starts, ends = words.token_starts, words.token_ends
+    spans = [(bisect_right(ends, rule.start), bisect_left(starts, rule.end)) for rule in rules]
+    spans = [(first, stop) for first, stop in spans if first < stop]
+    return [spans[k] for k in largest_non_crossing(spans)] if spans else []
+
+
+def _reading_order(mention: Mention) -> tuple:
+    if not mention.is_continuous:
+        return 1, mention.fragments, mention.label
+    start, end = mention.fragments[0]
+    return 0, start, -end, -(mention.score or 0), mention.label
+
+
+def _write_ents(doc: Doc, key: str, level: str) -> None:
+    """Add the outermost or innermost mentions that fit beside the entities already there."""
+    sign, group, ents = -1 if level == "outermost" else 1, doc.spans[key], []
+    # 0 is free; spaCy marks a blocked token as the start of an entity with no label.
+    taken = bytearray(token.ent_iob_ in ("B", "I") for token in doc)
+    scored = zip(group, group.attrs["scores"].tolist(), strict=True)  # type: ignore[call-overload]
+    for span, _ in sorted(scored, key=lambda pair: (sign * len(pair[0]), -pair[1])):
+        if span.label and not any(taken[span.start : span.end]):
+            taken[span.start : span.end] = b"\1" * len(span)
+            ents.append(span)
+    doc.set_ents(ents, default="unmodified")
+
+
+def _build_lexicon(docs: Sequence[Doc]) -> Lexicon:
     return build_lexicon(
         lambda: (([token.lower_ for token in doc if not token.is_space], None) for doc in docs)
     )

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from spacy.language import Language
 from thinc.api import Model
 
-from .extensions import register_extensions
+from .mentions import register_extensions
 
 DEFAULT_CONFIG = {
     "model": {

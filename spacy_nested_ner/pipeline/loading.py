@@ -10,6 +10,7 @@ from spacy.strings import StringStore
 from spacy.tokenizer import Tokenizer
 from spacy.vocab import Vocab
 
+from ..data.segmentation import LinearTokenizer
 from ..errors import NestedNERError
 
 Pipeline = Language | str | os.PathLike[str]
@@ -27,7 +28,7 @@ def load_pipeline(name: str) -> Language:
             "name of an installed one; `python -m spacy download NAME` installs spaCy's own."
         )
     try:
-        return spacy.load(name)
+        nlp = spacy.load(name)
     except (NestedNERError, MemoryError):
         raise
     except Exception as error:  # spaCy lets the errors of each of its parsers through
@@ -37,6 +38,9 @@ def load_pipeline(name: str) -> Language:
                 "pipeline again, or train it again."
             ) from error
         raise NestedNERError(f"Cannot load {name} as a spaCy pipeline: {error}") from error
+    if type(nlp.tokenizer) is Tokenizer:
+        nlp.tokenizer = LinearTokenizer.like(nlp.tokenizer)
+    return nlp
 
 
 def open_pipeline(model: Pipeline) -> tuple[Language, str]:

@@ -6,8 +6,8 @@ from typing import Any
 from spacy.tokens import Doc
 from spacy.training import Example
 
-from ..data.docs import mentions_under
 from ..data.document import INCORRECT_KEY, SPANS_KEY, UNANNOTATED_KEY, Document
+from ..data.spans import mentions_under
 from ..evaluation.comparison import Comparison
 from ..evaluation.metrics import score_by_label, score_overall
 

@@ -1,71 +1,59 @@
-"""An Example's annotation, moved onto the words that the model sees."""
+"""What the model learns from, on the words that it reads: an Example's gold, and a term list."""
 
 import warnings
-from bisect import bisect_left, bisect_right
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from itertools import accumulate
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
-from spacy.tokens import Doc, Span
+from spacy.tokens import Doc
 from spacy.training import Example
 
-from ..data.fragments import mention_keys, read_fragments
+from ..data.document import Mention
+from ..data.segmentation import Segmented
+from ..data.spans import mention_keys, mentions_under, read_spans
 from ..errors import NestedNERError, NestedNERWarning
+from ..io.terms import read_terms
+from ..model.features import Terms, Words
 from ..model.gold import Edges, Gold
 from ..model.nested import NestedModel
 
-_OFF_EDGES = (
-    "do not start and end on the edges of the pipeline's tokens. Make the tokenizer split there: "
-    "`nested-ner check` suggests a setting"
-)
-_CROSSING = (
-    "cross another mention, and this model finds a tree, which holds only one of the two. Correct "
-    "them if they are slips. The head FilteredChartHead.v2 learns them if the training corpus has "
-    "at least 3, and they are 0.2% of its mentions"
-)
-_OLD_HEAD = (
-    "are discontinuous, and this head finds only continuous ones. Train a model "
-    "whose head is spacy-nested-ner.FilteredChartHead.v2, as in the shipped default.cfg"
-)
-_TOO_LONG = "are longer than the head's max_width. Raise it, or set it to null"
-_REASONS = {"crossing": _CROSSING, "discontinuous": _OLD_HEAD, "too_long": _TOO_LONG}
+_REASONS = {
+    "off_edges": "start or end inside a word, where the segmentation does not cut. "
+    "`nested-ner check` lists them",
+    "crossing": "cross another mention, and this model finds a tree, which holds only one of the "
+    "two. Correct them if they are annotation errors. The head FilteredChartHead.v2 learns them if "
+    "the training corpus has at least 3, and they are 0.2% of its mentions",
+    "discontinuous": "are discontinuous, and this head finds only continuous ones. Train a model "
+    "whose head is spacy-nested-ner.FilteredChartHead.v2, as in the shipped default.cfg",
+    "too_long": "are longer than the head's max_width. Raise it, or set it to null",
+}
+_LONGEST_TERM = 64
+Unreachable = dict[str, list[Mention]]  # the gold that the model cannot learn, by reason
 
 
-class Unreachable:
-    """Counts the gold mentions that the model cannot learn, by reason."""
-
-    def __init__(self) -> None:
-        self.counts: Counter[str] = Counter()
-        self._first: dict[str, str] = {}
-
-    def add(self, reason: str, span: Span) -> None:
-        self.counts[reason] += 1
-        self._first.setdefault(reason, f"{span.text[:80]!r} ({span.label_})")
-
-    def warn(self, among: str, already_told: set[str]) -> None:
-        for reason in [reason for reason in self.counts if reason not in already_told]:
-            already_told.add(reason)
-            warnings.warn(
-                f"{self.counts[reason]} gold mention(s) in {among} cannot be learned, such as "
-                f"{self._first[reason]}. They {reason}.",
-                NestedNERWarning,
-                stacklevel=2,
-            )
+def warn_of(unreachable: Unreachable, among: str, already_told: set[str]) -> None:
+    for reason in [reason for reason in unreachable if reason not in already_told]:
+        already_told.add(reason)
+        first = unreachable[reason][0]
+        warnings.warn(
+            f"{len(unreachable[reason])} gold mention(s) in {among} cannot be learned, such as "
+            f"{(first.text or '')[:80]!r} ({first.label}). They {_REASONS[reason]}.",
+            NestedNERWarning,
+            stacklevel=2,
+        )
 
 
 def gold_labels(examples: Sequence[Example], key: str) -> list[str]:
-    spans = [span for example in examples for span in _all_spans(example.reference, key)]
+    spans = [own[0] for example in examples for own, _ in read_spans(example.reference, key)]
     if span := next((span for span in spans if not span.label), None):
         raise NestedNERError(
             f"The gold span {span.text!r} in {span.doc.text[:60]!r} has no label. Give it one."
         )
     return sorted({span.label_ for span in spans})
-
-
-def _all_spans(doc: Doc, key: str) -> list[Span]:
-    return [*doc.spans.get(key, ()), *(span for own, _ in read_fragments(doc, key) for span in own)]
 
 
 def check_gold_is_under(key: str, examples: Sequence[Example], ignored: Sequence[str]) -> None:
@@ -74,7 +62,7 @@ def check_gold_is_under(key: str, examples: Sequence[Example], ignored: Sequence
     for example in examples:
         found["doc.ents"] += len(example.reference.ents)
         for name in (name for name in mention_keys(example.reference) if name not in ignored):
-            found[f'doc.spans["{name}"]'] += len(_all_spans(example.reference, name))
+            found[f'doc.spans["{name}"]'] += len(read_spans(example.reference, name))
     if not found[f'doc.spans["{key}"]'] and found.total():
         places = ", ".join(f"{count} in {place}" for place, count in (+found).items())
         raise NestedNERError(
@@ -86,84 +74,74 @@ def check_gold_is_under(key: str, examples: Sequence[Example], ignored: Sequence
 
 def read_gold(
     examples: Sequence[Example],
+    texts: Sequence[Segmented],
     cfg: Mapping[str, Any],
     model: NestedModel,
-    unreachable: Unreachable,
     *,
     is_corpus: bool,
-) -> list[Gold]:
+) -> tuple[list[Gold], Unreachable]:
     """Each Example's gold, for which the model is resized."""
-    numbers = {label: number for number, label in enumerate(cfg["labels"])}
-    read = [_read(example, cfg, numbers, unreachable) for example in examples]
-    docs = [example.predicted for example in examples]
+    unreachable: Unreachable = defaultdict(list)
+    read = [_read(*pair, cfg, unreachable) for pair in zip(examples, texts, strict=True)]
+    docs = [words.doc for words in texts]
     gold, skipped = model.scan(docs, [own for own, _ in read], is_corpus=is_corpus)
     for text, edges, label, reason in skipped:
-        unreachable.add(_REASONS[reason], read[text][1][edges, label])
-    return gold
+        unreachable[reason].append(read[text][1][edges, label])
+    return gold, unreachable
 
 
 def _read(
-    example: Example, cfg: Mapping[str, Any], numbers: dict[str, int], unreachable: Unreachable
-) -> tuple[Gold, dict[tuple[Edges, int], Span]]:
-    doc, key = example.reference, cfg["spans_key"]
-    ours, theirs = Offsets(example.predicted), Offsets(doc)
-    unannotated = np.full((ours.n_words, len(numbers)), key not in doc.spans)
-    for span in _all_spans(doc, cfg["unannotated_spans_key"]):
-        first, stop = ours.words_touching(*theirs.of(span))
-        if not span.label_:
-            unannotated[first:stop] = True
-        elif span.label_ in numbers:
-            unannotated[first:stop, numbers[span.label_]] = True
-
+    example: Example, words: Segmented, cfg: Mapping[str, Any], unreachable: Unreachable
+) -> tuple[Gold, dict[tuple[Edges, int], Mention]]:
+    numbers = {label: number for number, label in enumerate(cfg["labels"])}
+    keys = cfg["spans_key"], cfg["unannotated_spans_key"], cfg["incorrect_spans_key"]
+    mentions, stretches, mistakes = read_mentions(example, keys)
+    unannotated = np.full((len(words.starts), len(numbers)), keys[0] not in example.reference.spans)
+    for stretch in stretches:
+        for first, stop in (words.touching(*fragment) for fragment in stretch.fragments):
+            if not stretch.label:
+                unannotated[first:stop] = True
+            elif stretch.label in numbers:
+                unannotated[first:stop, numbers[stretch.label]] = True
     incorrect = [
-        (*words, numbers[span.label_])
-        for span in doc.spans.get(cfg["incorrect_spans_key"], ())
-        if span.label_ in numbers and (words := ours.words_exactly(*theirs.of(span)))
+        (edges[0], edges[1], numbers[mention.label])
+        for mention in mistakes
+        if mention.label in numbers and len(edges := words.edges(mention)) == 2
     ]
     sources = {}
-    broken = [own for own, _ in read_fragments(doc, key)]
-    for spans in [*([span] for span in doc.spans.get(key, ())), *broken]:
-        edges, label = ours.edges([theirs.of(span) for span in spans]), numbers[spans[0].label_]
-        if not edges:
-            unreachable.add(_OFF_EDGES, spans[0])
+    for mention in mentions:
+        if edges := words.edges(mention):
+            sources[edges, numbers[mention.label]] = mention
         else:
-            sources[edges, label] = spans[0]
+            unreachable["off_edges"].append(mention)
     return Gold([], incorrect, unannotated).with_mentions(list(sources)), sources
 
 
-class Offsets:
-    """Character offsets that skip whitespace, which an Example's two Docs need not share."""
+def read_mentions(example: Example, keys: Sequence[str]) -> list[list[Mention]]:
+    """Those of each gold group, at offsets into the input, whose whitespace may be another."""
+    gold_text, text = example.reference.text, example.predicted.text
+    groups = [mentions_under(key, example.reference, gold_text) for key in keys]
+    if text == gold_text:
+        return groups
+    old, new = ([k for k, c in enumerate(each) if not c.isspace()] for each in (gold_text, text))
+    new += [len(text)] * (len(old) + 1 - len(new))
 
-    def __init__(self, doc: Doc) -> None:
-        sizes = [sum(map(len, token.text.split())) for token in doc]
-        self._token_edges = list(accumulate(sizes, initial=0))
-        self._word_edges = list(accumulate(filter(None, sizes), initial=0))
+    def move(mention: Mention) -> Mention:
+        counts = [(bisect_left(old, a), bisect_left(old, b)) for a, b in mention.fragments]
+        ranges = ((new[a], new[b - 1] + 1 if a < b else new[a]) for a, b in counts)
+        return replace(mention, fragments=tuple(ranges))
 
-    @property
-    def n_words(self) -> int:
-        return len(self._word_edges) - 1
+    return [list(map(move, group)) for group in groups]
 
-    def of(self, span: Span) -> tuple[int, int]:
-        return self._token_edges[span.start], self._token_edges[span.end]
 
-    def words_touching(self, start: int, end: int) -> tuple[int, int]:
-        return bisect_right(self._word_edges, start) - 1, bisect_left(self._word_edges, end)
-
-    def words_exactly(self, start: int, end: int) -> tuple[int, int] | None:
-        first, stop = self.words_touching(start, end)
-        if start < end and stop <= self.n_words:
-            exact = (self._word_edges[first], self._word_edges[stop]) == (start, end)
-            return (first, stop) if exact else None
-        return None
-
-    def edges(self, fragments: list[tuple[int, int]]) -> Edges:
-        """In words, with fragments that touch joined. There are none if one cuts a word."""
-        edges: list[int] = []
-        for fragment in sorted(fragments):
-            if not (words := self.words_exactly(*fragment)):
-                return ()
-            if edges and words[0] <= edges[-1]:
-                edges[-1] = max(edges[-1], words[1])
-            else:
-                edges += words
-        return tuple(edges)
+def load_terms(path: Path, lang: str, make_doc: Callable[[str], Doc]) -> Terms:
+    terms = defaultdict(set)
+    for place, text, label in read_terms(path, lang):
+        keys = tuple(Words([make_doc(text)]).keys.tolist())
+        if len(keys) > _LONGEST_TERM:
+            raise place.error(
+                f"this term has {len(keys):,} words, and the limit is {_LONGEST_TERM}. Delete it."
+            )
+        if keys:  # it may be all invisible characters
+            terms[keys].add(label.casefold())
+    return terms

@@ -10,13 +10,14 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 from thinc.api import Config
 
-from ..data.fragments import DiscontinuousSpan, read_fragments, write_fragments
+from ..data.document import Mention
+from ..data.spans import mentions_under, write_mentions
 from ..errors import NestedNERError
 from ..model.decoding import crosses_any
 from ..pipeline.component import NestedNER
 from ..pipeline.loading import load_pipeline
 from ..pipeline.mentions import get_mentions
-from .recipe import COMPONENT, carry_frozen
+from .config import COMPONENT, carry_frozen
 
 
 def start_from(base: str, config: Config, scratch: Path, log: Callable[[str], None]) -> None:
@@ -36,7 +37,7 @@ def start_from(base: str, config: Config, scratch: Path, log: Callable[[str], No
         )
     earlier = nlp.pipe_names[: nlp.pipe_names.index(name)]
     carry_frozen(config, base, nlp, earlier)
-    config["nlp"]["lang"] = nlp.lang
+    config["nlp"].update(lang=nlp.lang, tokenizer=dict(nlp.config["nlp"]["tokenizer"]))
     config["components"][COMPONENT] = {"source": base, "component": name}
     if any(name in getattr(other, "listening_components", ()) for _, other in nlp.pipeline):
         config["components"][COMPONENT]["replace_listeners"] = ["model.tok2vec"]
@@ -73,19 +74,11 @@ def _rehearse(
 
 
 def _add_guesses(doc: Doc, guess: Doc, labels: set[str]) -> None:
-    """Add the guesses with these labels that neither cross the gold nor share its tokens."""
-    gold = {(span.start, span.end) for span in doc.spans["sc"]}
-    moved = (doc.char_span(s.start_char, s.end_char, s.label_) for s in guess.spans["sc"])
-    spans = [s for s in moved if s and s.label_ in labels and (s.start, s.end) not in gold]
-    starts, ends = np.array([(s.start, s.end) for s in spans], dtype=np.int64).reshape(-1, 2).T
-    doc.spans["sc"].extend(list(compress(spans, ~crosses_any(starts, ends, list(gold)))))
-    broken = [own for own, _ in read_fragments(doc, "sc")]
-    for own, _ in read_fragments(guess, "sc"):
-        pieces = [p for s in own if (p := doc.char_span(s.start_char, s.end_char, s.label_))]
-        if own[0].label_ in labels and len(pieces) == len(own):
-            broken.append(pieces)
-    kept = [
-        DiscontinuousSpan(tuple((s.start, s.end) for s in own), own[0].label_, None)
-        for own in broken
-    ]
-    write_fragments(doc, "sc", kept)
+    """Add the guesses with these labels that neither cross the gold nor share its characters."""
+    gold = mentions_under("sc", doc, doc.text)
+    taken = {mention.extent for mention in gold if mention.is_continuous}
+    guesses = [Mention(m.fragments, m.label) for m in get_mentions(guess) if m.label in labels]
+    whole = [each for each in guesses if each.is_continuous and each.extent not in taken]
+    starts, ends = np.array([each.extent for each in whole], dtype=np.int64).reshape(-1, 2).T
+    gold += compress(whole, ~crosses_any(starts, ends, list(taken)))
+    write_mentions(doc, "sc", gold + [each for each in guesses if not each.is_continuous])

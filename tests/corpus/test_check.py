@@ -4,12 +4,9 @@ import subprocess
 import sys
 
 import pytest
-import spacy
-from spacy.util import load_config_from_str
 
-from spacy_nested_ner.corpus.checks.alignment import measure
-from spacy_nested_ner.corpus.checks.tokenizer import advise
-from spacy_nested_ner.data.document import Document, Mention
+from spacy_nested_ner.corpus.checking import check
+from spacy_nested_ner.io.options import Options
 
 
 def line(text, *mentions):
@@ -40,28 +37,34 @@ def test_each_finding_names_its_place(write, run):
         "Labels that differ only in letter case: 2": f"{train}, line 3",
         "Texts in dev that are also in train: 1": f"{dev}, line 2 and {train}, line 1",
         "Mentions with a label only in dev (PER): 1": f"{dev}, line 1",
-        "Mentions in dev that are longer than the model's reach of 64 tokens: 1": f"{dev}, line 3",
+        "Mentions in dev of over 64 tokens: 1": f"{dev}, line 3",
     }
     paragraphs = {paragraph.split("\n")[0]: paragraph for paragraph in printed.split("\n\n")}
     for title, place in findings.items():
         assert place in paragraphs[title]
-    assert "No infix rule" in printed
     assert "train: 66.66% (4 of 6; lost: 1 crossing, 1 off token edges)" in printed
     assert "dev: 50.00% (2 of 4; lost: 1 with a label only in dev, 1 too long)" in printed
 
 
-def test_the_suggested_tokenizer_saves_the_mentions(write, run, tmp_path):
-    lines = [line("It binds NF-kappa B.", ("NF-kappa B", "P")), line("antiCD4+x", ("CD4", "P"))]
+@pytest.mark.parametrize(
+    ("lang", "texts", "stock_recall", "learned"),
+    [
+        ("zh", ["在北京工作"], 100, None),
+        ("th", ["อยู่ที่北京นะ"], 100, None),
+        ("ko", ["서울에서 왔다", "부산에서 왔다"], 0, "1 suffix(es)"),
+        ("en", ["It binds CD4+x"], 0, "1 infix rule(s)"),
+    ],
+)
+def test_recall_is_that_of_the_segmentation_in_use(write, lang, texts, stock_recall, learned):
+    names = re.compile("北京|서울|부산|CD4")
+    lines = [line(f"{k} {text}", (names.search(text)[0], "X")) for k in range(5) for text in texts]
     path = write("a.jsonl", lines)
-    printed = run("check", path, "--lang", "en")
-    assert "would save 2 of the 2 mentions" in printed and "train: 0.00%" in printed
-    setting = printed[printed.index("[initialize.before_init]") :].split("\n\n")[0]
-    nlp = spacy.blank("en", config=load_config_from_str(f"[initialize]\n{setting}"))
-    nlp.initialize()
-    nlp.to_disk(tmp_path / "model")
-    nlp = spacy.load(tmp_path / "model")
-    for example in lines:
-        assert nlp(example["text"]).char_span(*example["label"][0]) is not None
+    fitted, stock = (
+        str(check(path, lang=lang, options=Options(), tokenizer=kind))
+        for kind in ("fitted", "stock")
+    )
+    assert "train: 100.00%" in fitted and f"train: {stock_recall}.00%" in stock
+    assert (f"training learns: {learned}." in fitted) == bool(learned)
 
 
 def test_a_folder_is_checked_by_its_parts(write, run, tmp_path):
@@ -76,32 +79,3 @@ def test_a_console_without_accents_still_gets_the_report(write):
     command = [sys.executable, "-m", "spacy_nested_ner", "check", path]
     printed = subprocess.check_output(command, env={**os.environ, "PYTHONIOENCODING": "cp1251"})
     assert rb"\xd8" in printed
-
-
-@pytest.mark.parametrize(
-    ("text", "cut"),
-    [
-        ("ไม่ใช่", 2),  # before a Thai tone mark
-        ("ไม่ใช่", 3),  # after it, inside the word
-        ("किताब", 1),
-        ("cafe\u0301s", 5),
-        ("か\u3099き", 1),
-        ("क्\u200dष", 3),
-        ("葛\U000e0100城", 1),
-        ("می\u200cخواهم", 3),
-    ],
-)
-def test_no_rule_parts_a_letter_from_its_marks(text, cut):
-    documents = [Document("a", text, [Mention.continuous(0, cut, "A")])]
-    gold = measure("train", documents, spacy.blank("xx"))
-    assert gold.off_edges == 1
-    assert advise([gold], "xx") is None
-
-
-def test_a_rule_for_other_cuts_leaves_marks_alone():
-    marked = {"東京": 1, "ไม่+x": 3}
-    documents = [Document("", t, [Mention.continuous(0, end, "A")]) for t, end in marked.items()]
-    advice = advise([measure("train", documents, spacy.blank("xx"))], "xx")
-    assert advice.lost_after == 0
-    rules = re.compile("|".join(advice.rules))
-    assert [match.start() for match in rules.finditer("かか\u3099 葛\U000e0100 ไม่ใช่")] == [1]

@@ -49,9 +49,11 @@ def test_a_missing_group_is_not_an_empty_one(nlp):
         assert from_doc(to_doc(Document("a", "", annotated=annotated), nlp)).annotated == annotated
 
 
-def test_scores_that_no_longer_match_their_spans_are_left_out(nlp):
+def test_a_span_that_is_added_later_takes_no_score(nlp):
     doc = to_doc(Document("a", "a b", [Mention.continuous(0, 1, "A", score=0.5)]), nlp)
     doc.spans["sc"].append(Span(doc, 1, 2, "B"))
+    assert [mention.score for mention in from_doc(doc).mentions] == [0.5, None]
+    doc.user_data.clear()
     assert [mention.score for mention in from_doc(doc).mentions] == [None, None]
 
 

@@ -121,7 +121,7 @@ def test_without_such_gold_the_new_head_is_the_old_one(kit):
 
 
 def test_two_stray_crossing_pairs_keep_the_tree(kit):
-    with pytest.warns(NestedNERWarning, match="if they are slips"):
+    with pytest.warns(NestedNERWarning, match="if they are annotation errors"):
         nlp = kit.pipeline(head_version=2)
         examples = [example(nlp, *case) for case in CROSSING[:2]]
         nlp.initialize(lambda: examples)
@@ -162,8 +162,8 @@ def test_setting_mentions():
     doc = spacy.blank("en")("Muscle  pain and cramps")
     set_mentions(doc, [Mention(((0, 7), (8, 12)), "S", 0.5), ([(17, 23), (0, 6)], "S")])
     assert describe(doc) == [("Muscle cramps", "S", None), ("Muscle  pain", "S", 0.5)]
-    for wrong in ([(0, 3)], "S"), ([(17, 40)], "S"), ([], "S"), (0, 6, "S"):
-        with pytest.raises(NestedNERError, match=r"edges of the Doc's tokens|is not a mention"):
+    for wrong in ([(6, 8)], "S"), ([(17, 40)], "S"), ([], "S"), (0, 6, "S"):
+        with pytest.raises(NestedNERError, match=r"lies outside the Doc's|is not a mention"):
             set_mentions(doc, [wrong])
     doc.spans["sc_fragments"] = list(doc.spans["sc_fragments"])[::-1]
     with pytest.raises(NestedNERError, match="sorted or filtered"):

@@ -87,7 +87,7 @@ def test_unreachable_gold_is_counted_with_its_cure(kit):
         nlp.initialize(lambda: [Example(nlp.make_doc(gold.text), gold)])
     messages = [str(warning.message) for warning in caught]
     assert len(messages) == 3 and all(message.startswith("1 gold") for message in messages)
-    for hint in ("nested-ner check", "if they are slips", "max_width"):
+    for hint in ("nested-ner check", "if they are annotation errors", "max_width"):
         assert any(hint in message for message in messages)
 
 

@@ -10,7 +10,7 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
 from spacy_nested_ner import doc_from_json, doc_to_json
-from spacy_nested_ner.pipeline import extensions
+from spacy_nested_ner.pipeline import mentions
 
 TEXT = "Ana Silva leads the Bank of Ghana board now ."
 TWO_LABELS = "Ghana signed with the University of Lyon ."
@@ -94,8 +94,8 @@ def test_displacy_needs_no_options(trained):
 
 
 def test_alternating_between_long_docs_builds_each_tree_once(monkeypatch):
-    built, build = [], extensions.parents
-    monkeypatch.setattr(extensions, "parents", lambda spans: built.append(1) or build(spans))
+    built, build = [], mentions.parents
+    monkeypatch.setattr(mentions, "parents", lambda spans: built.append(1) or build(spans))
     docs = [spacy.blank("en")("a " * 300) for _ in range(2)]
     for doc in docs:
         doc.spans["sc"] = [doc[k : k + 1] for k in range(300)]
@@ -109,3 +109,18 @@ def test_alternating_between_long_docs_builds_each_tree_once(monkeypatch):
     del doc, docs
     gc.collect()
     assert gone() is None
+
+
+def test_two_models_in_one_pipeline_each_have_their_own_scores_and_tree(trained, saved):
+    nlp = spacy.load(saved)
+    other = spacy.load(saved, config={"components.nested_ner.spans_key": "other"})
+    other.get_pipe("nested_ner").cfg.update(calibration=[0.5, 0], rules_spans_key="rules")
+    nlp.add_pipe("nested_ner", source=other, name="second")
+    doc = nlp.make_doc(TEXT)
+    doc.spans["rules"] = [doc.char_span(0, len(TEXT), "ALL")]
+    for copy in nlp(doc), through_docbin(doc), through_json(doc):
+        assert tree(copy) == tree(trained(TEXT))
+        group = copy.spans["other"]
+        assert [span._.nested_score for span in group] == group.attrs["scores"].tolist()
+        assert [span._.nested_depth for span in group] == [0, 1, 1, 2, 3]
+        assert group[1]._.nested_score != copy.spans["sc"][0]._.nested_score

@@ -39,9 +39,22 @@ def test_pieces_of_an_unannotated_doc_stay_unannotated():
 def test_a_stretch_under_the_components_own_unannotated_key_may_be_cut(tmp_path):
     nlp = spacy.blank("en")
     nlp.add_pipe("nested_ner", config={"unannotated_spans_key": "unseen"})
-    docs = [nlp.make_doc("word " * 25) for _ in range(2)]
-    docs[0].spans["unseen"], docs[1].spans["unannotated"] = [docs[0][:]], [docs[1][:]]
-    DocBin(docs=docs).to_disk(tmp_path / "a.spacy")
+    doc = nlp.make_doc("word " * 25)
+    doc.spans["unseen"] = [doc[:]]
+    DocBin(docs=[doc]).to_disk(tmp_path / "a.spacy")
     examples = list(create_corpus_v1(tmp_path / "a.spacy", max_length=10)(nlp))
-    assert [len(example) for example in examples] == [10, 10, 5, 25]
-    assert [len(example.reference.spans["unseen"][0]) for example in examples[:3]] == [10, 10, 5]
+    assert [len(example) for example in examples] == [10, 10, 5]
+    assert [len(example.reference.spans["unseen"][0]) for example in examples] == [10, 10, 5]
+
+
+def test_a_piece_is_never_just_one_long_mention():
+    doc = Doc(Vocab(), words=["word"] * 300)
+    doc.spans["sc"] = [Span(doc, 40, 100, "X"), Span(doc, 130, 190, "X")]
+    spans = [(span, len(piece)) for piece in list(cut_doc(doc, 45)) for span in piece.spans["sc"]]
+    assert [span.start >= 10 and span.end <= size - 10 for span, size in spans] == [True, True]
+
+
+def test_text_without_spaces_is_cut_at_the_ends_of_sentences():
+    for end in "。", "។":
+        doc = Doc(Vocab(), words=[*"甲乙丙丁", end] * 4, spaces=[False] * 20)
+        assert [len(piece) for piece in cut_doc(doc, 13)] == [10, 10]

@@ -1,1 +1,1 @@
-"""What a corpus holds, and what of it the model can reach."""
+from .. import checking as run  # noqa: F401

@@ -1,0 +1,342 @@
+"""From a text to the words that the model reads, in any script and in linear time."""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property, lru_cache
+from itertools import chain, compress, pairwise
+from typing import Any, NamedTuple, Self
+from weakref import WeakKeyDictionary
+
+import srsly
+from spacy.attrs import ENT_TYPE, IDX, IS_SPACE, LEMMA, LENGTH, MORPH, ORTH, POS, SPACY, TAG
+from spacy.language import Language
+from spacy.tokenizer import Tokenizer
+from spacy.tokens import Doc
+from spacy.util import compile_infix_regex, compile_prefix_regex, compile_suffix_regex
+from spacy.vocab import Vocab
+
+from .._compat import quick_msgpack
+from ..errors import NestedNERError
+from .cuts import Cuts, Miss, are_infixes_worth, cut_word, learn_affixes, propose_infixes
+from .document import Document, Mention
+from .nesting import Extent
+from .text import UNSPACED_CLUSTER, Spelling, is_unspaced, respell
+
+SEGMENTER = {"@tokenizers": "spacy-nested-ner.Segmenter.v1"}  # for [nlp.tokenizer]
+
+# spaCy's rules take quadratic time or more over characters with no space between them.
+_LONGEST_RUN = 256
+_LONG_RUN = re.compile(rf"(?<!\S)\S{{{_LONGEST_RUN + 1},}}")
+_PART_OF_RUN = re.compile(rf"\S{{{_LONGEST_RUN // 2},{_LONGEST_RUN - 1}}}\W|\S{{1,{_LONGEST_RUN}}}")
+_WORD_OR_SPACE = re.compile(r"\S(?:.*\S)?|\s+", re.DOTALL)
+_PATTERNS = ("prefix_search", "suffix_search", "infix_finditer", "token_match", "url_match")
+_RANGES: Any = [IDX, LENGTH, IS_SPACE]
+_SPELLING: Any = [ORTH, SPACY]
+_FEATURES: Any = [
+    TAG,
+    POS,
+    MORPH,
+    LEMMA,
+    ENT_TYPE,
+]  # that an encoder may read from other components
+_WORDS_KEPT = 100_000
+
+
+class Segmented:
+    """A text as the model reads it. All offsets are into the text as it was given."""
+
+    def __init__(self, doc: Doc, spelling: Spelling | None = None) -> None:
+        self.doc = doc
+        table = doc.to_array(_RANGES)
+        self._is_word = table[:, 2] == 0
+        # Unlike the words, the tokens include whitespace.
+        self.token_starts: list[int] = table[:, 0].tolist()
+        self.token_ends: list[int] = (table[:, 0] + table[:, 1]).tolist()
+        if spelling:
+            self.token_starts = [spelling.starts[start] for start in self.token_starts]
+            self.token_ends = [spelling.ends[end - 1] for end in self.token_ends]
+
+    @cached_property
+    def starts(self) -> list[int]:
+        return list(compress(self.token_starts, self._is_word.tolist()))
+
+    @cached_property
+    def ends(self) -> list[int]:
+        return list(compress(self.token_ends, self._is_word.tolist()))
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        return list(compress(token_texts(self.doc), self._is_word.tolist()))
+
+    def touching(self, start: int, end: int) -> Extent:
+        """The range of words that share a character with a range of the text."""
+        return bisect_right(self.ends, start), bisect_left(self.starts, end)
+
+    def edges(self, mention: Mention) -> tuple[int, ...]:
+        """In words, with fragments that touch joined. There are none if one cuts a word."""
+        edges: list[int] = []
+        for start, end in sorted(mention.fragments):
+            first, stop = self.touching(start, end)
+            if first >= stop or self.starts[first] < start or self.ends[stop - 1] > end:
+                return ()
+            if edges and first <= edges[-1]:
+                edges[-1] = max(edges[-1], stop)
+            else:
+                edges += first, stop
+        return tuple(edges)
+
+    def moved_to(self, host: Doc) -> "Segmented":
+        """The same words in the vocabulary of `host`, with the tags of the tokens they lie in."""
+        own, theirs = self.doc.to_array(_SPELLING), host.to_array(_SPELLING)
+        if own.shape == theirs.shape and (own == theirs).all():
+            return Segmented(host)
+        if self.doc.vocab is not host.vocab:
+            self.doc = Doc(host.vocab, token_texts(self.doc), own[:, 1].tolist())
+        self.doc.has_unknown_spaces = host.has_unknown_spaces
+        if (features := host.to_array(_FEATURES)).any():
+            places = host.to_array(IDX).astype(int).searchsorted(self.token_starts, "right") - 1
+            self.doc.from_array(_FEATURES, features[places])
+        return self
+
+
+class LinearTokenizer(Tokenizer):
+    """spaCy's tokenizer, which is given a very long run of characters in parts."""
+
+    @classmethod
+    def like(cls, other: Any) -> Self:
+        patterns = (getattr(other, name) for name in _PATTERNS)
+        return cls(other.vocab, other.rules, *patterns, other.faster_heuristics)
+
+    def __call__(self, text: str) -> Doc:
+        tokenize = super().__call__
+        if len(text) <= _LONGEST_RUN or max(map(len, text.split()), default=0) <= _LONGEST_RUN:
+            return tokenize(text)
+        runs = (_PART_OF_RUN.finditer(text, *run.span()) for run in _LONG_RUN.finditer(text))
+        cuts = [part.start() for parts in runs for part in list(parts)[1:]]
+        docs = [tokenize(text[start:end]) for start, end in pairwise([0, *cuts, len(text)])]
+        spaces = [space for doc in docs for space in doc.to_array(SPACY).tolist()]
+        return Doc(self.vocab, [word for doc in docs for word in token_texts(doc)], spaces)
+
+
+class _Origin(NamedTuple):
+    segmenter: "Segmenter"
+    n_changes: int  # the segmenter's, when it made the Doc
+    n_tokens: int
+    words: Segmented | None  # if they are not the Doc's own tokens
+
+
+_origins: WeakKeyDictionary[Doc, _Origin] = WeakKeyDictionary()
+
+
+class Segmenter(LinearTokenizer):
+    """A language's rules on the text's plain spelling, with scripts that have no spaces cut into
+    characters, and with the cuts that were learned from the gold.
+    """
+
+    cuts: Cuts | None = None  # until it is fitted
+    n_changes = 0
+
+    def __call__(self, text: str) -> Doc:
+        doc, spelling = self._cut(text)
+        words = Segmented(doc, spelling) if spelling else None
+        if words:
+            doc = cut_text(self.vocab, text, [*words.starts, *words.ends])
+        _origins[doc] = _Origin(self, self.n_changes, len(doc), words)
+        return doc
+
+    def words(self, text: str) -> Segmented:
+        return Segmented(*self._cut(text))
+
+    def _cut(self, text: str) -> tuple[Doc, Spelling | None]:
+        spelling = respell(text)
+        plain = spelling.plain if spelling else text
+        ranges = [m.span() for m in UNSPACED_CLUSTER.finditer(plain)] if is_unspaced(plain) else []
+        # To the rules such characters are spaces, so the words and numbers among them stay whole.
+        doc = super().__call__(_blank_out(plain, ranges))
+        has_affixes = self.cuts is not None and any(self.cuts[1:])
+        if not ranges and not has_affixes:
+            return doc, spelling
+        words = Segmented(doc)
+        ranges += zip(words.starts, words.ends, strict=True)
+        edges = list(chain.from_iterable(ranges))
+        for start, end in ranges if has_affixes else ():
+            edges += (start + offset for offset in cut_word(plain[start:end], self.cuts))
+        return cut_text(self.vocab, plain, edges), spelling
+
+    def fit(self, documents: Sequence[Document]) -> None:
+        """Learn the cuts that put the documents' mentions on the edges of words."""
+        self._use(Cuts())
+        n_mentions = sum(len(document.mentions) for document in documents)
+        misses = self._find_misses(dict(enumerate(documents)))
+        if infixes := propose_infixes(chain.from_iterable(misses)):
+            self._use(Cuts(infixes))
+            fewer = self._find_misses(
+                {own[0].place[0]: documents[own[0].place[0]] for own in misses}
+            )
+            if are_infixes_worth(len(misses) - len(fewer), n_mentions):
+                misses = fewer
+            else:
+                self._use(Cuts(infixes := ()))
+        affixes = learn_affixes(
+            list(chain.from_iterable(misses)),
+            n_mentions,
+            lambda: (word for each in documents for word in self.words(each.text).spellings),
+        )
+        self._use(affixes._replace(infixes=infixes))
+
+    def _find_misses(self, documents: dict[int, Document]) -> list[list[Miss]]:
+        """Those of each mention that has any."""
+        found = []
+        for number, document in documents.items():
+            if document.mentions:
+                words = self.words(document.text)
+                lost = (mention for mention in document.mentions if not words.edges(mention))
+                found += [_misses_of(mention, words, document.text, number) for mention in lost]
+        return list(filter(None, found))
+
+    def _use(self, cuts: Cuts) -> None:
+        old, self.cuts = self.cuts.infixes if self.cuts else (), cuts
+        self._note_change()
+        if cuts.infixes != old:
+            _replace_infixes(self, old, cuts.infixes)
+
+    @cached_property
+    def state(self) -> bytes:
+        """Two segmenters with the same state cut every text alike."""
+        return self.to_bytes(exclude=["vocab"])
+
+    def _note_change(self) -> None:
+        self.n_changes += 1
+        vars(self).pop("state", None)
+
+    def add_special_case(self, string: str, substrings: Any) -> None:
+        self._note_change()  # spaCy calls this whenever one of the rules changes
+        super().add_special_case(string, substrings)
+
+    def to_bytes(self, *, exclude: Sequence[str] = ()) -> bytes:
+        """spaCy's own tokenizer can read them too, and takes the rules alone."""
+        with quick_msgpack():
+            data = srsly.msgpack_loads(super().to_bytes(exclude=exclude))
+            cuts = self.cuts and [self.cuts.infixes, *map(sorted, self.cuts[1:])]
+            return srsly.msgpack_dumps({**data, "cuts": cuts})
+
+    def from_bytes(self, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> Self:
+        with quick_msgpack():
+            super().from_bytes(bytes_data, exclude=exclude)
+            cuts = srsly.msgpack_loads(bytes_data).get("cuts")
+        self.cuts = cuts and Cuts(tuple(cuts[0]), *map(frozenset, cuts[1:]))
+        self._note_change()
+        return self
+
+    def __reduce__(self) -> tuple:
+        patterns = (getattr(self, name) for name in _PATTERNS)
+        return type(self), (self.vocab, self.rules, *patterns, self.faster_heuristics), vars(self)
+
+
+def create_segmenter_v1() -> Callable[[Language], Segmenter]:
+    return _make_segmenter
+
+
+def _make_segmenter(nlp: Language) -> Segmenter:
+    """With the language's rules, also where its own tokenizer needs another package."""
+    rules = nlp.Defaults
+    affixes = (
+        compile_prefix_regex(rules.prefixes).search if rules.prefixes else None,
+        compile_suffix_regex(rules.suffixes).search if rules.suffixes else None,
+        compile_infix_regex(rules.infixes).finditer if rules.infixes else None,
+    )
+    matches = rules.token_match, rules.url_match
+    return Segmenter(nlp.vocab, rules.tokenizer_exceptions, *affixes, *matches)
+
+
+def segmenter_for(nlp: Language) -> Segmenter:
+    """A new one, with the rules of the pipeline's tokenizer if it has any that can be saved."""
+    owners = (getattr(nlp.tokenizer, name, True) for name in _PATTERNS)
+    if not all(isinstance(getattr(each, "__self__", None), re.Pattern) for each in owners if each):
+        return _make_segmenter(nlp)
+    segmenter = Segmenter.like(nlp.tokenizer)
+    segmenter.cuts = getattr(nlp.tokenizer, "cuts", None)
+    return segmenter
+
+
+def segment(doc: Doc, state: bytes) -> Segmented:
+    """A Doc's words by the segmenter that has this state. They are cut anew only if it was not
+    that one that made the Doc.
+    """
+    if origin := _origins.get(doc):
+        maker, n_changes, n_tokens, words = origin
+        if (n_changes, n_tokens) == (maker.n_changes, len(doc)) and maker.state == state:
+            return words.moved_to(doc) if words else Segmented(doc)
+    segmenter = load_segmenter(state)
+    if len(segmenter.vocab) > _WORDS_KEPT:  # no memory zone reaches this vocabulary
+        load_segmenter.cache_clear()
+    return segmenter.words(doc.text).moved_to(doc)
+
+
+@lru_cache(8)
+def load_segmenter(state: bytes) -> Segmenter:
+    return Segmenter(Vocab(lex_attr_getters={IS_SPACE: str.isspace})).from_bytes(state)
+
+
+def create_add_infixes_v1(infixes: list[str], first: Callable | None = None) -> Callable:
+    """For [initialize.before_init]. That slot holds one callback, so `first` takes another."""
+
+    def add_infixes(nlp: Language) -> Language:
+        if first is not None:
+            first(nlp)
+        if not isinstance(nlp.tokenizer, Tokenizer):
+            raise NestedNERError(
+                f"The {nlp.lang!r} tokenizer has no infix rules. Remove [initialize.before_init]."
+            )
+        _replace_infixes(nlp.tokenizer, (), infixes)
+        return nlp
+
+    return add_infixes
+
+
+def _replace_infixes(tokenizer: Any, old: Sequence[str], new: Sequence[str]) -> None:
+    """Ours go last, so that an infix that is split off already stays whole."""
+    own = tokenizer.infix_finditer.__self__.pattern if tokenizer.infix_finditer else ""
+    if old:
+        own = own.removesuffix("|".join(old)).removesuffix("|")
+    pattern = "|".join(filter(None, [own, *new]))
+    tokenizer.infix_finditer = re.compile(pattern).finditer if pattern else None
+
+
+def _misses_of(mention: Mention, words: Segmented, text: str, number: int) -> list[Miss]:
+    misses = []
+    for fragment in mention.fragments:
+        first, stop = words.touching(*fragment)
+        for index, edge in zip((first, stop - 1), fragment, strict=True) if first < stop else ():
+            before, word = text[words.starts[index] : edge], words.spellings[index]
+            offset = len(spelling.plain if (spelling := respell(before)) else before)
+            if 0 < offset < len(word):
+                misses.append(Miss((number, index), word, offset, edge == fragment[0]))
+    return misses
+
+
+def _blank_out(text: str, ranges: Sequence[Extent]) -> str:
+    characters = list(text) if ranges else []
+    for start, end in ranges:
+        characters[start:end] = " " * (end - start)
+    return "".join(characters) or text
+
+
+def cut_text(vocab: Vocab, text: str, edges: Iterable[int]) -> Doc:
+    """The text as a Doc with these edges, and with whitespace as spaCy's tokenizer leaves it."""
+    words: list[str] = []
+    spaces: list[bool] = []
+    for start, end in pairwise(sorted({0, *edges, len(text)})):
+        for piece in _WORD_OR_SPACE.findall(text, start, end):
+            if piece[0] == " " and words and not (spaces[-1] or words[-1].isspace()):
+                spaces[-1], piece = True, piece[1:]
+            if piece:
+                words.append(piece)
+                spaces.append(False)
+    return Doc(vocab, words, spaces)
+
+
+def token_texts(doc: Doc) -> list[str]:
+    """Much quicker than making each Token."""
+    return list(map(doc.vocab.strings.__getitem__, doc.to_array(ORTH).tolist()))

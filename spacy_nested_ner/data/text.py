@@ -1,0 +1,110 @@
+"""Characters in any script: their plain spelling, and which of them need no spaces.
+
+Importing this module does not import spaCy.
+"""
+
+import unicodedata
+from functools import lru_cache
+from typing import NamedTuple
+
+import regex
+
+from .nesting import Extent
+
+# For a character class: the marks that end a sentence with or without a space after them.
+SENTENCE_MARKS = "。｡！？।॥؟۔።፧։။។៕།"
+SENTENCE_END = regex.compile(rf"[.!?{SENTENCE_MARKS}]")
+
+# Byte-order marks, soft hyphens, zero-width characters, direction marks and variation selectors.
+_INVISIBLE = regex.compile(r"\p{Default_Ignorable_Code_Point}")
+# Other forms of ordinary characters. Unlike NFKC, this leaves ², ½ and ™ as they are.
+_VARIANT = regex.compile(
+    r"[\p{dt=Wide}\p{dt=Narrow}\p{dt=NoBreak}"
+    r"\p{dt=Initial}\p{dt=Medial}\p{dt=Final}\p{dt=Isolated}"  # Arabic, as a PDF has it
+    r"\u0132\u0133\ufb00-\ufb4f"  # ligatures
+    r"\u2000-\u200a\u205f\u2010\u2f00-\u2fd5]"  # spaces, the hyphen, and radicals used for Han
+)
+_ODD = regex.compile(rf"{_INVISIBLE.pattern}|{_VARIANT.pattern}|\p{{NFC_QC=No}}")
+# All that joins the character before it. Normalising a longer run would take quadratic time.
+_MARK = r"[\p{M}\p{NFC_QC=Maybe}\uff9e\uff9f]"
+_TO_RESPELL = regex.compile(
+    rf"(?!{_INVISIBLE.pattern})\S(?:{_INVISIBLE.pattern}{{0,4}}{_MARK}){{1,30}}|{_ODD.pattern}"
+)
+# Line_Break=SA is Thai, Lao, Khmer, Myanmar and the Tai scripts. The range adds CJK punctuation.
+_UNSPACED = (
+    r"(?!\d)[\p{Han}\p{Line_Break=SA}\u3001-\u30ff\p{Katakana}\p{Bopomofo}\p{Yi}"
+    r"\p{Tibetan}\p{Javanese}\p{Balinese}]"
+)
+# A character with its marks, and with the consonants that Khmer and Myanmar stack under it.
+UNSPACED_CLUSTER = regex.compile(rf"{_UNSPACED}(?:[\u17d2\u1039]\p{{L}}|\p{{M}}){{0,30}}")
+# A word of any text: one such cluster, or a run of other characters between spaces.
+WORD = regex.compile(rf"{UNSPACED_CLUSTER.pattern}|(?:(?!{_UNSPACED})\S)+")
+
+
+class Spelling(NamedTuple):
+    """A text in plain spelling, with the range of the given text that each character is from."""
+
+    plain: str
+    starts: list[int]
+    ends: list[int]
+
+
+def respell(text: str) -> Spelling | None:
+    """The text in NFC, without invisible characters and variant forms. None if it is so already."""
+    if text.isascii() or (
+        not _ODD.search(_alphabet(text)) and unicodedata.is_normalized("NFC", text)
+    ):
+        return None
+    pieces: list[str] = []
+    starts: list[int] = []
+    ends: list[int] = []
+
+    def copy(first: int, stop: int) -> None:
+        pieces.append(text[first:stop])
+        starts.extend(range(first, stop))
+        ends.extend(range(first + 1, stop + 1))
+
+    position = 0
+    for match in _TO_RESPELL.finditer(text):
+        if (plain := _respell_cluster(match[0])) != match[0]:
+            copy(position, match.start())
+            pieces.append(plain)
+            starts.extend([match.start()] * len(plain))
+            ends.extend([position := match.end()] * len(plain))
+    copy(position, len(text))
+    return Spelling("".join(pieces), starts, ends)
+
+
+@lru_cache(10_000)
+def _respell_cluster(cluster: str) -> str:
+    visible = _INVISIBLE.sub("", cluster)
+    usual = _VARIANT.sub(lambda match: unicodedata.normalize("NFKC", match[0]), visible)
+    return unicodedata.normalize("NFC", usual).replace("\u2010", "-")
+
+
+def is_unspaced(text: str) -> bool:
+    """Whether it has a character of a script that puts no spaces between words."""
+    return not text.isascii() and bool(UNSPACED_CLUSTER.search(_alphabet(text)))
+
+
+def _alphabet(text: str) -> str:
+    """Each character once, which is far quicker to search than the text."""
+    return "".join(set(text))
+
+
+def is_mark(character: str) -> bool:
+    return unicodedata.category(character).startswith("M")
+
+
+def trim(text: str, start: int, end: int) -> Extent:
+    """The range without whitespace and invisible characters at its edges. It may be empty."""
+
+    def is_blank(character: str) -> bool:
+        return character.isspace() or bool(_INVISIBLE.match(character) and not is_mark(character))
+
+    end = min(end, len(text))
+    while start < end and is_blank(text[start]):
+        start += 1
+    while start < end and is_blank(text[end - 1]):
+        end -= 1
+    return start, end
