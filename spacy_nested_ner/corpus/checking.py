@@ -17,7 +17,6 @@ from ..io.report import Report, list_places
 from ..model.decoding import largest_non_crossing
 from ..model.gold import HEADROOM, LEAST_MAX_WIDTH, is_crossing_meant
 from .converting import blank_pipeline
-from .doubts import UNREACHED, is_doubtful, look_unreached
 from .reading import Data, read_documents
 
 
@@ -90,11 +89,8 @@ def check(
         segmenter.fit(found["train"])
     splits = [_Split(name, found[name], segmenter) for name in PARTS if found.get(name)]
     findings = [finding for split in splits for finding in _find_in_split(split, splits[0])]
-    findings += [*_find_across_splits(splits), _find_unreached(splits)]
+    findings += _find_across_splits(splits)
     findings = [finding for finding in findings if finding.places]
-    if findings and UNREACHED in findings[-1].advice:  # so that it is said once
-        for warning in [each for each in report.warnings if UNREACHED in each]:
-            del report.warnings[warning]
     counts = {split.name: _count_sizes(split) for split in splits}
     paragraphs = [] if report.is_lossless else [report.describe(verbose)]
     paragraphs += _count_tables(splits, counts)
@@ -192,17 +188,6 @@ def _find_across_splits(splits: Sequence[_Split]) -> Iterator[Finding]:
             "The model's maximum span width comes from train. Add a mention as long to train.",
             [str(placed) for placed in split.mentions if placed.length > splits[0].max_width],
         )
-
-
-def _find_unreached(splits: Sequence[_Split]) -> Finding:
-    documents = [document for split in splits for document in split.documents]
-    is_likely = any(map(look_unreached, [documents, *(split.documents for split in splits)]))
-    doubtful = filter(is_doubtful, documents if is_likely else [])
-    return Finding(
-        "Documents with no mentions, which look unreached",
-        f"{UNREACHED}.",
-        [f"{each.place}: {_quote(each.text)}" for each in doubtful],
-    )
 
 
 def _best_recall(split: _Split, train: _Split) -> str:

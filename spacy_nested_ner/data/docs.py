@@ -11,6 +11,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from .document import (
+    FINDINGS_KEY,
     ID_KEY,
     INCORRECT_KEY,
     NOWHERE,
@@ -25,7 +26,6 @@ from .segmentation import cut_text, token_texts
 from .spans import mentions_under, own_id, read_spans, spans_under, write_mentions
 
 # The fields of a Document that Doc.user_data keeps, where they are set.
-_FINDINGS_KEY = "nested_ner"
 _FINDINGS = ("group", "lost", "is_negative", "pre_annotated", "guess", "task", "url")
 
 
@@ -52,9 +52,9 @@ def to_doc(
     for key, own in (UNANNOTATED_KEY, document.unannotated), (INCORRECT_KEY, document.incorrect):
         if own:
             write_mentions(doc, key, own)
-    doc.user_data.pop(_FINDINGS_KEY, None)
+    doc.user_data.pop(FINDINGS_KEY, None)
     if findings := {name: value for name in _FINDINGS if (value := getattr(document, name))}:
-        doc.user_data[_FINDINGS_KEY] = findings
+        doc.user_data[FINDINGS_KEY] = findings
     return doc
 
 
@@ -71,7 +71,7 @@ def from_doc(
     """
     text, tokens = join_words(token_texts(doc), doc.to_array(SPACY).tolist())
     mentions = mentions_under(spans_key, doc, text, place)
-    given_id, findings = doc.user_data.get(ID_KEY), doc.user_data.get(_FINDINGS_KEY, {})
+    given_id, findings = doc.user_data.get(ID_KEY), doc.user_data.get(FINDINGS_KEY, {})
     return Document(
         "" if given_id is None else str(given_id),
         text,

@@ -202,7 +202,7 @@ def read_candidates(nlp: Language, pool: Iterable[Document]) -> Iterator[Candida
     for batch in batch_documents(pool):
         with nlp.memory_zone():
             docs = list(nlp.pipe((each.text for each in batch), disable=later))
-            chart = pipe.model.predict(docs)
+            chart = pipe.model.predict(pipe.segment(docs))
             found, doubts = chart.words, chart.uncertainty()
         edges = found.word_edges.tolist()
         for document, first, stop in zip(batch, edges, edges[1:], strict=False):

@@ -81,7 +81,7 @@ def test_check_says_when_documents_look_unreached(write, run, tmp_path, empty, a
     printed = run("convert", write("a.jsonl", rows), tmp_path / "a.spacy", "--empty", empty)
     assert ("not yet annotated" in printed) == warns
     result = check(tmp_path / "a.spacy")
-    assert str(result).count("look unreached") == warns and ("--empty" in str(result)) == warns
+    assert str(result).count("not yet annotated") == warns and ("--empty" in str(result)) == warns
     assert result.counts["train"]["With no mentions"] == annotated - 2
 
 
