@@ -165,7 +165,8 @@ def test_the_project_folder_runs_its_workflow(release, unpack, monkeypatch):
 
     monkeypatch.setattr(weasel.cli.run, "run_command", run_command)
     project = unpack("project")
-    quick = "training.optimizer.learn_rate.initial_rate=0.03 training.dropout=0 training.batcher.size=250"
+    quick = "training.optimizer.learn_rate.initial_rate=0.03 training.dropout=0"
+    quick += " training.batcher.size=250"
     variables = {"vars.epochs": 5, "vars.overrides": f"{as_flag(NARROW)} {quick}"}
     weasel.cli.run.project_run(project, "train", overrides=variables)
     assert json.loads((project / "training/metrics.json").read_text())["overall"]["f"] > 0.2
