@@ -1,27 +1,142 @@
-"""Counts that merge by addition, so that no result depends on how the text was divided."""
+"""Text as chunks of ids, and counts that merge by addition.
 
+Chunks can be counted apart, here or on other machines. No result depends on how the text was cut.
+"""
+
+import itertools
+import pickle
+import tempfile
 import unicodedata
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from .chunks import Chunk, Column, Scan
+from ..errors import NestedNERError
 from .trie import NO_ID
 
+# Words, their tags or None, and perhaps a number for the document that they are from.
+Sentence = (
+    tuple[Sequence[str], Sequence[str] | None] | tuple[Sequence[str], Sequence[str] | None, int]
+)
 # Distinct keys in sorted order, and how often each was seen.
-Tally = tuple[np.ndarray, np.ndarray]
+Counts = tuple[np.ndarray, np.ndarray]
+CHUNK_WORDS = 250_000
+NO_DOCUMENT = np.iinfo(np.int64).min
 
 
-def tally(keys: np.ndarray) -> Tally:
+@dataclass(frozen=True)
+class Column:
+    """The words or the tags of a chunk. NO_ID ends each sentence and stands for a missing tag."""
+
+    symbols: list[str]
+    ids: np.ndarray
+
+    @classmethod
+    def encode(cls, items: Sequence[str | None]) -> "Column":
+        index: dict[str | None, int] = defaultdict(itertools.count().__next__, {None: NO_ID})
+        ids = np.fromiter(map(index.__getitem__, items), dtype=np.int32, count=len(items))
+        return cls([symbol for symbol in index if symbol is not None], ids)
+
+    @classmethod
+    def join(cls, columns: Sequence["Column"]) -> "Column":
+        index: dict[str, int] = defaultdict(itertools.count().__next__)
+        ids = np.concatenate([column.renumber(index) for column in columns])
+        return cls(list(index), ids)
+
+    def renumber(self, index: dict[str, int]) -> np.ndarray:
+        """The ids in another numbering."""
+        # The last entry is the one that NO_ID selects.
+        return np.array([*map(index.__getitem__, self.symbols), NO_ID], dtype=np.int32)[self.ids]
+
+    def count(self) -> Counter[str]:
+        counts = np.bincount(self.ids[self.ids != NO_ID], minlength=len(self.symbols))
+        counter: Counter[str] = Counter()
+        # Lower-casing can leave one symbol under several ids.
+        for symbol, count in zip(self.symbols, counts.tolist(), strict=True):
+            counter[symbol] += count
+        return counter
+
+
+@dataclass(frozen=True)
+class Chunk:
+    words: Column
+    tags: Column
+    documents: np.ndarray  # one for each sentence
+
+
+# One pass over the text: calls the function on every chunk and yields the results in any order.
+Scan = Callable[[Callable[[Chunk], Any]], Iterable[Any]]
+
+
+def encode_chunks(sentences: Iterable[Sentence], size: int = CHUNK_WORDS) -> Iterator[Chunk]:
+    """Chunks of whole sentences, of about `size` words."""
+    remaining = iter(sentences)
+    for first in remaining:
+        words: list[str | None] = []
+        tags: list[str | None] = []
+        documents = []
+        for own, own_tags, *document in itertools.chain([first], remaining):
+            if own_tags is not None and len(own_tags) != len(own):
+                raise NestedNERError(
+                    f"The sentence that starts {list(own[:5])} has {len(own)} words and "
+                    f"{len(own_tags)} tags. Give one tag a word, or None for no tags."
+                )
+            words += [*own, None]
+            tags += [None] * (len(own) + 1) if own_tags is None else [*own_tags, None]
+            documents += document or [NO_DOCUMENT]
+            if len(words) >= size:
+                break
+        cased = Column.encode(words)
+        lower = Column([word.lower() for word in cased.symbols], cased.ids)
+        yield Chunk(lower, Column.encode(tags), np.array(documents, dtype=np.int64))
+
+
+def join_chunks(chunks: Iterable[Chunk], size: int = CHUNK_WORDS) -> Iterator[Chunk]:
+    """Small chunks joined up to about `size` words, since every pass pays a price per chunk."""
+    remaining = iter(chunks)
+    for first in remaining:
+        group, n_words = [first], len(first.words.ids)
+        while n_words < size and (chunk := next(remaining, None)):
+            group.append(chunk)
+            n_words += len(chunk.words.ids)
+        yield Chunk(
+            Column.join([chunk.words for chunk in group]),
+            Column.join([chunk.tags for chunk in group]),
+            np.concatenate([chunk.documents for chunk in group]),
+        )
+
+
+@contextmanager
+def spooled(chunks: Iterable[Chunk], run: Callable[..., Iterable[Any]] = map) -> Iterator[Scan]:
+    """Keep the chunks in a temporary file, so that many passes cost one tokenising and tagging.
+
+    `run` is `map`, or a stand-in that hands the chunks to other processes.
+    """
+    with tempfile.TemporaryFile() as spool:
+        n_chunks = 0
+        for chunk in chunks:
+            pickle.dump(chunk, spool)
+            n_chunks += 1
+
+        def scan(count: Callable[[Chunk], Any]) -> Iterable[Any]:
+            spool.seek(0)
+            return run(count, (pickle.load(spool) for _ in range(n_chunks)))
+
+        yield scan
+
+
+def count_keys(keys: np.ndarray) -> Counts:
     return np.unique(keys, return_counts=True)
 
 
-def add_up(tallies: Iterable[Tally], key_type: np.dtype | type = np.int64) -> Tally:
-    parts: list[Tally] = [(np.empty(0, dtype=key_type), np.empty(0, dtype=np.int64))]
+def add_up(each_chunk: Iterable[Counts], key_type: np.dtype | type = np.int64) -> Counts:
+    parts: list[Counts] = [(np.empty(0, dtype=key_type), np.empty(0, dtype=np.int64))]
     waiting = 0
-    for part in tallies:
+    for part in each_chunk:
         parts.append(part)
         waiting += len(part[0])
         # Merging only when as much waits as is held keeps the total work near linear.
@@ -30,7 +145,7 @@ def add_up(tallies: Iterable[Tally], key_type: np.dtype | type = np.int64) -> Ta
     return _merge(parts)
 
 
-def _merge(parts: list[Tally]) -> Tally:
+def _merge(parts: list[Counts]) -> Counts:
     keys, counts = map(np.concatenate, zip(*parts, strict=True))
     parts.clear()  # frees them before the sort
     if not len(keys):
@@ -85,16 +200,7 @@ def count_vocabulary(scan: Scan) -> Vocabulary:
 
 
 def _count_symbols(chunk: Chunk) -> tuple[Counter[str], Counter[str]]:
-    return _count_column(chunk.words), _count_column(chunk.tags)
-
-
-def _count_column(column: Column) -> Counter[str]:
-    counts = np.bincount(column.ids[column.ids != NO_ID], minlength=len(column.symbols))
-    counter: Counter[str] = Counter()
-    # Lower-casing can leave one symbol under several ids.
-    for symbol, count in zip(column.symbols, counts.tolist(), strict=True):
-        counter[symbol] += count
-    return counter
+    return chunk.words.count(), chunk.tags.count()
 
 
 def _is_punctuation(word: str) -> bool:

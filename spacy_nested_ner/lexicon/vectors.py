@@ -4,8 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from .chunks import Chunk, Scan
-from .counting import Tally, Vocabulary, add_up, tally
+from .counting import Chunk, Counts, Scan, Vocabulary, add_up, count_keys
 from .trie import NO_ID, pack, unpack
 
 MIN_WORD_COUNT = 2
@@ -18,9 +17,8 @@ RARE_UP_TO = 200
 STOP_WORDS = 50
 TOPIC_OFFSETS = (-4, -3, -2, -1, 1, 2, 3, 4)
 TOPIC_WEIGHT = 0.7
-_EXTRA_DIRECTIONS = 32
-_ITERATIONS = 5
-_BLOCK_ENTRIES = 4096  # keeps the gathered rows in the processor's cache
+_TOLERANCE = 1e-3
+_ROUNDING = 1e-6  # of float32, as a share of the largest eigenvalue
 
 
 def build_vectors(scan: Scan, vocabulary: Vocabulary, n_words: int, width: int) -> np.ndarray:
@@ -31,14 +29,14 @@ def build_vectors(scan: Scan, vocabulary: Vocabulary, n_words: int, width: int) 
     rows, columns, values = _positive_pmi(add_up(scan(partial(_count_topics, vocabulary))))
     topic = rows, columns + N_OFFSETS * n_contexts, values * TOPIC_WEIGHT
     rows, columns, values = map(np.concatenate, zip(near, topic, strict=True))
-    shape = n_words, (N_OFFSETS + 1) * n_contexts
-    vectors = embed_rows(rows, columns, values, shape, width)
+    shape = max(n_words, width + 1), (N_OFFSETS + 1) * n_contexts
+    vectors = _embed_rows(rows, columns, values, shape, width)[:n_words]
     norms = np.linalg.norm(vectors, axis=1, keepdims=True)
     # A row that the kept directions miss is rounding noise, which scaling would magnify.
     return np.divide(vectors, norms, out=np.zeros_like(vectors), where=norms > 1e-4)
 
 
-def _count_neighbours(vocabulary: Vocabulary, chunk: Chunk) -> Tally:
+def _count_neighbours(vocabulary: Vocabulary, chunk: Chunk) -> Counts:
     """Each pair of words at each distance, counted once for both of them."""
     words = vocabulary.word_ids(chunk)
     sentence, keys = np.cumsum(words == NO_ID), []
@@ -48,10 +46,10 @@ def _count_neighbours(vocabulary: Vocabulary, chunk: Chunk) -> Tally:
         counted = (lower != NO_ID) & (lower < CONTEXT_WORDS)
         counted &= sentence[:-distance] == sentence[distance:]
         keys.append(pack(left[counted], right[counted] * len(DISTANCES) + slot))
-    return tally(np.concatenate(keys))
+    return count_keys(np.concatenate(keys))
 
 
-def _as_contexts(neighbours: Tally, n_words: int) -> Tally:
+def _as_contexts(neighbours: Counts, n_words: int) -> Counts:
     """Each of a pair as the other's context, which is a word at one offset."""
     left, rest = unpack(neighbours[0])
     right, slot = np.divmod(rest, len(DISTANCES))
@@ -64,7 +62,7 @@ def _as_contexts(neighbours: Tally, n_words: int) -> Tally:
     return np.concatenate(keys), np.concatenate(counts)
 
 
-def _count_topics(vocabulary: Vocabulary, chunk: Chunk) -> Tally:
+def _count_topics(vocabulary: Vocabulary, chunk: Chunk) -> Counts:
     """A context is a word at any of the offsets, once the stop words are taken out."""
     words = vocabulary.word_ids(chunk)
     words = words[(words == NO_ID) | (words >= STOP_WORDS)]
@@ -76,10 +74,10 @@ def _count_topics(vocabulary: Vocabulary, chunk: Chunk) -> Tally:
         here, there = (left, right) if offset > 0 else (right, left)
         counted = is_counted[here] & is_context[there] & (sentence[here] == sentence[there])
         keys.append(pack(words[here][counted], words[there][counted]))
-    return tally(np.concatenate(keys))
+    return count_keys(np.concatenate(keys))
 
 
-def _positive_pmi(contexts: Tally) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _positive_pmi(contexts: Counts) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The entries of ln(P(context | word) / smoothed P(context)) that are above zero."""
     keys, counts = contexts
     rows, columns = (ids.astype(np.int32) for ids in unpack(keys))
@@ -90,56 +88,20 @@ def _positive_pmi(contexts: Tally) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return rows[positive], columns[positive], pmi[positive].astype(np.float32)
 
 
-class SparseMatrix:
-    """Rows with equally many entries form dense blocks, which numpy multiplies quickly."""
-
-    def __init__(
-        self, rows: np.ndarray, columns: np.ndarray, values: np.ndarray, n_rows: int
-    ) -> None:
-        self.n_rows = n_rows
-        self.blocks = []
-        by_row = rows.argsort(kind="stable")
-        sizes = np.bincount(rows, minlength=n_rows)
-        firsts = sizes.cumsum() - sizes
-        for size in np.unique(sizes[sizes > 0]):
-            members = np.flatnonzero(sizes == size)
-            step = max(1, _BLOCK_ENTRIES // size)
-            for block in np.split(members, range(step, len(members), step)):
-                entries = by_row[firsts[block, None] + np.arange(size)]
-                self.blocks.append((block, columns[entries], values[entries][:, None, :]))
-
-    def __matmul__(self, dense: np.ndarray) -> np.ndarray:
-        dense = np.ascontiguousarray(dense, dtype=np.float32)
-        product = np.zeros((self.n_rows, dense.shape[1]), dtype=np.float32)
-        for rows, columns, values in self.blocks:
-            product[rows] = (values @ dense.take(columns, axis=0))[:, 0]
-        return product
-
-
-def embed_rows(
+def _embed_rows(
     rows: np.ndarray, columns: np.ndarray, values: np.ndarray, shape: tuple[int, int], width: int
 ) -> np.ndarray:
-    """U * sqrt(S) for the `width` largest singular values, with zeros beyond the matrix's rank.
+    """U * sqrt(S) for the `width` largest singular values, with zeros beyond the table's rank."""
+    from scipy import sparse  # slow to import, and prediction does without it
 
-    A seeded truncated SVD, by subspace iteration (Halko et al. 2011).
-    """
-    embedded = np.zeros((shape[0], width), dtype=np.float32)
     if not len(values):
-        return embedded
-    matrix = SparseMatrix(rows, columns, values, shape[0])
-    transposed = SparseMatrix(columns, rows, values, shape[1])
-    basis = np.random.default_rng(0).standard_normal((shape[1], width + _EXTRA_DIRECTIONS))
-    for _ in range(_ITERATIONS):
-        basis = _singular_vectors(transposed @ (matrix @ basis), power=0, floor=1e-6)
-    found = _singular_vectors(matrix @ basis, power=0.5, floor=3e-4)[:, :width]
-    embedded[:, : found.shape[1]] = found
-    # A singular vector's sign is arbitrary, and libraries choose differently.
-    return np.where(embedded.max(axis=0) < -embedded.min(axis=0), -embedded, embedded)
-
-
-def _singular_vectors(tall: np.ndarray, power: float, floor: float) -> np.ndarray:
-    """U * S ** power, largest first. Under `floor` times the largest S is float32 rounding."""
-    tall = tall.astype(np.float64)
-    squares, directions = np.linalg.eigh(tall.T @ tall)  # ten times as fast as a QR or an SVD
-    kept = np.flatnonzero(squares > floor**2 * squares[-1])[::-1]
-    return tall @ (directions[:, kept] * squares[kept] ** ((power - 1) / 2))
+        return np.zeros((shape[0], width), dtype=np.float32)
+    table = sparse.csr_array((values, (rows, columns)), shape=shape)
+    # svds does the same, but does not pass its seed on.
+    gram = sparse.linalg.aslinearoperator(table) @ sparse.linalg.aslinearoperator(table.T)
+    squares, directions = sparse.linalg.eigsh(gram, width, tol=_TOLERANCE, rng=0)
+    kept = np.flatnonzero(squares > _ROUNDING * squares.max())[::-1]
+    found = gram @ (directions[:, kept] * squares[kept] ** -0.75)  # so an empty row is exactly zero
+    # A singular vector's sign is arbitrary.
+    found *= np.where(found.max(axis=0) < -found.min(axis=0), -1, 1)
+    return np.pad(found, ((0, 0), (0, width - len(kept))))

@@ -21,10 +21,16 @@ from ..files import explain_full_disk
 from ..io.options import TextOptions
 from ..io.texts import Texts
 from ..lexicon import Lexicon
-from ..lexicon.build import build_from_scan
-from ..lexicon.chunks import Chunk, Scan, Sentence, encode_chunks, join_chunks, spooled
-from ..lexicon.counting import count_vocabulary
-from ..lexicon.ngrams import check_settings
+from ..lexicon.build import build_from_scan, check_settings
+from ..lexicon.counting import (
+    Chunk,
+    Scan,
+    Sentence,
+    count_vocabulary,
+    encode_chunks,
+    join_chunks,
+    spooled,
+)
 from ..pipeline.tagger import Tagger
 
 _LINE_END = re.compile(r"[\r\n]+")

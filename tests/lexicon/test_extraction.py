@@ -1,6 +1,6 @@
 import math
 from collections import Counter
-from itertools import pairwise
+from itertools import cycle, pairwise
 
 import pytest
 from hypothesis import given, settings
@@ -8,10 +8,13 @@ from hypothesis import strategies as st
 
 from spacy_nested_ner.errors import NestedNERError
 from spacy_nested_ner.lexicon import build_lexicon
-from spacy_nested_ner.lexicon.build import build_from_scan
-from spacy_nested_ner.lexicon.chunks import encode_chunks, spooled
-from spacy_nested_ner.lexicon.counting import count_vocabulary
-from spacy_nested_ner.lexicon.ngrams import DEFAULT_THRESHOLDS, check_settings, neighbour_pmi
+from spacy_nested_ner.lexicon.build import (
+    DEFAULT_THRESHOLDS,
+    build_from_scan,
+    check_settings,
+    neighbour_pmi,
+)
+from spacy_nested_ner.lexicon.counting import count_vocabulary, encode_chunks, join_chunks, spooled
 from spacy_nested_ner.lexicon.trie import unpack
 
 PUNCTUATION = {",", "--"}
@@ -157,3 +160,26 @@ def test_bad_settings_are_refused(build, options, message):
 def test_tags_must_match_their_words():
     with pytest.raises(NestedNERError, match="2 words and 1 tags"):
         build_lexicon(lambda: [(["a", "b"], ["N"])])
+
+
+@pytest.mark.parametrize("kind", DEFAULT_THRESHOLDS)
+@settings(max_examples=20, deadline=None, derandomize=True, database=None)
+@given(text=texts, documents=st.lists(st.integers(-1, 1), min_size=1), size=st.integers(1, 20))
+def test_what_only_one_document_has_is_left_out(kind, text, documents, size):
+    numbered = [(*each, number) for each, number in zip(text, cycle(documents))]
+
+    def is_shared(words):
+        wanted = f" {' '.join(words)} "
+        return len({n for own, _, n in numbered if wanted in f" {' '.join(own).lower()} "}) > 1
+
+    def spell(lexicon):
+        rows = [[lexicon.words[i] for i in row if i >= 0] for row in lexicon.ngrams]
+        words = [[word] for word in lexicon.words]
+        return list(
+            zip(words + rows, lexicon.vectors.tolist() + lexicon.counts.tolist(), strict=True)
+        )
+
+    with spooled(join_chunks(encode_chunks(numbered, 1), size)) as scan:
+        found = build_from_scan(scan, count_vocabulary(scan), check_settings(kind, vector_width=2))
+    whole = build_lexicon(lambda: text, kind=kind, vector_width=2)
+    assert spell(found) == [each for each in spell(whole) if is_shared(each[0])]

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from spacy_nested_ner.errors import NestedNERError
 from spacy_nested_ner.lexicon import Lexicon, trie
 from spacy_nested_ner.lexicon import lexicon as storage
-from spacy_nested_ner.lexicon.ngrams import DEFAULT_THRESHOLDS
+from spacy_nested_ner.lexicon.build import DEFAULT_THRESHOLDS
 
 TEXT = ["Zürich lake , \ud800 東京 tower", "zürich lake , \ud800 東京 tower"]
 

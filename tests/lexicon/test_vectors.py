@@ -34,7 +34,7 @@ def dense_vectors(lines, words, n_contexts, width):
     return rows / np.linalg.norm(rows, axis=1, keepdims=True)
 
 
-@pytest.mark.parametrize(("n_words", "width", "error"), [(30, 64, 1e-3), (70, 8, 0.05)])
+@pytest.mark.parametrize(("n_words", "width", "error"), [(30, 64, 1e-3), (70, 8, 0.005)])
 def test_similarities_equal_those_of_a_dense_svd(build, monkeypatch, n_words, width, error):
     monkeypatch.setattr(vectors, "CONTEXT_WORDS", 20)
     monkeypatch.setattr(vectors, "STOP_WORDS", STOP)
