@@ -9,9 +9,9 @@ from typing import Any, Literal, NamedTuple
 from wasabi import table
 
 from ..data.document import PARTS, Document, Mention, nest
-from ..data.fingerprints import text_fingerprint
 from ..data.nesting import crossing_pairs
 from ..data.segmentation import Segmented, Segmenter, segmenter_for
+from ..data.text import text_fingerprint
 from ..io.options import Options
 from ..io.report import Report, list_places
 from ..model.decoding import largest_non_crossing

@@ -1,15 +1,23 @@
-"""Characters in any script: their plain spelling, and which of them need no spaces.
+"""Text in any script: its plain spelling, what in it needs no spaces, and its fingerprint.
 
 Importing this module does not import spaCy.
 """
 
+import hashlib
 import unicodedata
 from functools import lru_cache
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import regex
 
 from .nesting import Extent
+
+if TYPE_CHECKING:
+    from spacy.tokens import Doc
+
+# In Doc.user_data: the fingerprint of the whole text that a training Doc is a piece of. None says
+# that a model labelled it, and not a person.
+FINGERPRINT_KEY = "nested_ner_fingerprint"
 
 # For a character class: the marks that end a sentence with or without a space after them.
 SENTENCE_MARKS = "。｡！？।॥؟۔።፧։။។៕།"
@@ -108,3 +116,17 @@ def trim(text: str, start: int, end: int) -> Extent:
     while start < end and is_blank(text[end - 1]):
         end -= 1
     return start, end
+
+
+def text_fingerprint(text: str) -> int:
+    """63 bits that tell whether two texts are the same, and from which no text can be read.
+    Whitespace does not count, as tools and tokenizers change it.
+    """
+    letters = "".join(text.replace("\ufeff", "").split()).encode("utf-8", "surrogatepass")
+    return int.from_bytes(hashlib.sha256(letters).digest()[:8]) >> 1
+
+
+def doc_fingerprint(doc: "Doc") -> int | None:
+    if FINGERPRINT_KEY in doc.user_data:
+        return doc.user_data[FINGERPRINT_KEY]
+    return text_fingerprint(doc.text)

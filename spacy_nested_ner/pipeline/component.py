@@ -1,11 +1,12 @@
 """The nested_ner component."""
 
+import math
 import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from spacy.language import Language
@@ -17,16 +18,15 @@ from thinc.api import Optimizer, set_dropout_rate
 
 from .._compat import Rehearsable
 from ..data.document import Document, Mention
-from ..data.fingerprints import doc_fingerprint
 from ..data.nesting import Extent
 from ..data.segmentation import Segmented, Segmenter, segment, segmenter_for
 from ..data.spans import exact_extent, write_mentions
+from ..data.text import doc_fingerprint
 from ..errors import NestedNERError, NestedNERWarning
 from ..lexicon import Lexicon, build_lexicon
 from ..model.decoding import largest_non_crossing
 from ..model.gold import Gold
 from ..model.nested import NestedModel
-from .calibration import Calibration
 from .targets import check_gold_is_under, gold_labels, load_terms, read_gold, read_mentions, warn_of
 
 FORMAT_VERSION = 2
@@ -34,6 +34,8 @@ FORMAT_VERSION = 2
 # a Doc's own tokens.
 _SEGMENTER = "segmenter"
 Prediction = dict[Mention, Span | None]  # a Doc's mentions, each with the rule's span if it is one
+_EDGE = 1e-7
+_PRIOR_STRENGTH = 5.0  # a pull towards no calibration, which only a small dev set feels
 
 
 class NestedNER(Rehearsable, TrainablePipe):
@@ -126,7 +128,7 @@ class NestedNER(Rehearsable, TrainablePipe):
         self.model.build_from(docs, built, len(self.labels), Path(cache) if cache else None, listed)
         self.cfg["calibration"] = list(Calibration())
         self._already_told.clear()
-        self.survey(examples)
+        self.scan(examples)
 
     def _choose_segmenter(self, nlp: Language, examples: Sequence[Example]) -> None:
         """The pipeline's own, if that waits to be fitted. Any other tokenizer stays as it is."""
@@ -138,12 +140,14 @@ class NestedNER(Rehearsable, TrainablePipe):
             )
             self.model.attrs[_SEGMENTER] = segmenter.state
 
-    def survey(self, examples: Sequence[Example]) -> None:
-        """Make room for all that a whole corpus has, and warn of what cannot be learned."""
+    def scan(self, examples: Sequence[Example]) -> None:
+        """Resize the model for all that a whole corpus has, and warn of what cannot be learned."""
         for label in gold_labels(examples, self.key):
             self.add_label(label)
         texts = self._read_words([example.predicted for example in examples])
         self._gold(examples, texts, "the training data", is_corpus=True)
+
+    survey = scan
 
     def segment(self, docs: Iterable[Doc]) -> list[Doc]:
         """The Docs as the model reads them."""
@@ -359,3 +363,37 @@ def _explained(source: str, cfg: Mapping[str, Any]) -> Iterator[None]:
             f"was saved. Undo any override of the model's sizes, or install or copy the pipeline "
             f"again. The cause: {type(error).__name__}: {error}"
         ) from error
+
+
+class Calibration(NamedTuple):
+    """Platt scaling: calibrated logit = slope * logit + shift."""
+
+    slope: float = 1.0
+    shift: float = 0.0
+
+    def apply(self, probability: float) -> float:
+        return _sigmoid(self.slope * _logit(probability) + self.shift)
+
+    def undo(self, score: float) -> float:
+        return _sigmoid((_logit(score) - self.shift) / self.slope)
+
+    @classmethod
+    def fit(cls, probabilities: Sequence[float], right: Sequence[bool]) -> "Calibration":
+        inputs = np.array([[_logit(p), 1.0] for p in probabilities]).reshape(-1, 2)
+        # Newton's method overshoots where the sigmoid is flat, so it starts where it is steepest.
+        weights, prior = np.zeros(2), np.array(cls())
+        for _ in range(50):
+            scores = 0.5 + 0.5 * np.tanh(inputs @ weights / 2)
+            gradient = inputs.T @ (scores - right) + _PRIOR_STRENGTH * (weights - prior)
+            curvature = (inputs.T * scores * (1 - scores)) @ inputs + _PRIOR_STRENGTH * np.eye(2)
+            weights -= np.linalg.solve(curvature, gradient)
+        return cls(*weights.tolist()) if weights[0] > 0.01 else cls()
+
+
+def _logit(probability: float) -> float:
+    probability = min(max(probability, _EDGE), 1 - _EDGE)
+    return math.log(probability / (1 - probability))
+
+
+def _sigmoid(logit: float) -> float:
+    return 0.5 + 0.5 * math.tanh(logit / 2)

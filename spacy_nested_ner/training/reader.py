@@ -13,10 +13,9 @@ from spacy.training.corpus import walk_corpus
 
 from .._compat import quick_msgpack
 from ..data.cuts import Cuts
-from ..data.fingerprints import FINGERPRINT_KEY, doc_fingerprint
 from ..data.nesting import Extent
 from ..data.spans import read_fragments
-from ..data.text import SENTENCE_END
+from ..data.text import FINGERPRINT_KEY, SENTENCE_END, doc_fingerprint
 from ..errors import NestedNERError
 from ..model.gold import long_mention_width
 
