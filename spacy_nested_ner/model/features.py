@@ -58,7 +58,7 @@ class Words:
 
     @cached_property
     def gaps(self) -> Ints:
-        """The kind of gap after each word. Whatever follows a text's last word, it has a space."""
+        """The kind of gap after each word. A text ends in a line break, whatever it has there."""
         gaps = self._table[:, 1].take(self.tokens)
         if not len(gaps):
             return gaps
@@ -68,7 +68,7 @@ class Words:
             sizes = np.array([*map(_whitespace_size, self.spell(orths))])[kinds]
             np.add.at(gaps, self.tokens.searchsorted(tokens) - 1, sizes + self._table[tokens, 1])
             gaps = _GAP_SIZES.searchsorted(gaps, "right")
-        gaps[self.word_edges[1:] - 1] = SPACE
+        gaps[self.word_edges[1:] - 1] = LINE_BREAK
         return gaps
 
     def spell(self, orths: Ints) -> list[str]:
@@ -87,6 +87,7 @@ def _whitespace_size(text: str) -> int:
 def learnable_gaps(words: Words) -> set[int]:
     """The kinds of gap, other than a space, that a corpus can teach."""
     counts = np.bincount(words.gaps, minlength=len(GAPS))
+    counts[LINE_BREAK] -= np.count_nonzero(words.lengths)
     marks = np.array([*map(get_string_id, _ATTACHED_MARKS)], dtype=np.uint64).view(np.int64)
     before_marks = words.gaps[:-1][np.isin(words.orths[1:], marks)]
     # A corpus of tokens has "Oslo ,", and would teach that no mention ends in "Oslo,".

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 import spacy
 import torch
+from spacy.tokens import Doc
+from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from spacy_nested_ner import NestedNERError
 from spacy_nested_ner.model import nested
@@ -45,8 +47,6 @@ def computed(monkeypatch):
 
 
 def test_a_vector_is_the_mean_of_a_words_pieces_over_the_last_states(kit, tiny_bert):
-    from transformers import AutoModel, AutoTokenizer
-
     folder = tiny_bert(depth=4, dtype=torch.float16)
     layer = layer_of(kit.train(pipeline(kit, folder, depth=3, n_states=2), steps=0))
     texts = [["He", "met", "Ana"], ["Oslo"], ["a", "much", "longer", "text", "語", "."]]
@@ -145,3 +145,73 @@ def test_int8_vectors_do_not_depend_on_the_batch(kit, tiny_bert):
 def test_a_transformer_that_cannot_be_loaded_is_named(kit, tmp_path):
     with pytest.raises(NestedNERError, match=r"Cannot load the transformer.*--transformer"):
         kit.train(pipeline(kit, tmp_path), steps=0)
+
+
+def with_network(folder, kind, **settings):
+    """Another architecture over the same vocabulary."""
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    special = {"pad_token_id": 0, "bos_token_id": 2, "eos_token_id": 3, "sep_token_id": 3}
+    sizes |= {"vocab_size": AutoConfig.from_pretrained(folder).vocab_size, **special}
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    AutoModel.from_config(AutoConfig.for_model(kind, **sizes, **settings)).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [("longformer", {"attention_window": [8, 16, 8]}), ("modernbert", {"cls_token_id": 2})],
+)
+def test_a_network_with_settings_for_each_layer_is_cut_rightly(kit, tiny_bert, kind, settings):
+    folder = with_network(tiny_bert(), kind, num_hidden_layers=3, **settings)
+    layer = layer_of(kit.train(pipeline(kit, folder, depth=2, n_states=2), steps=0))
+    whole, words = AutoModel.from_pretrained(folder), list("abcdefghijkl")
+    ids = AutoTokenizer.from_pretrained(folder)(" ".join(words), return_tensors="pt").input_ids
+    states = whole(ids, output_hidden_states=True).hidden_states
+    last = whole.final_norm(states[2]) if kind == "modernbert" else states[2]
+    expected = ((states[1] + last) / 2)[0, 1:-1].detach().numpy()
+    assert layer.module([spaced(words)])[0].numpy() == pytest.approx(expected, abs=0.01)
+
+
+def test_a_network_that_cutting_would_change_is_refused_by_name(kit, tiny_bert):
+    # ALBERT shares its groups of weights out over however many layers it has.
+    settings = {"num_hidden_layers": 4, "num_hidden_groups": 2, "initializer_range": 0.3}
+    folder = with_network(tiny_bert(), "albert", **settings)
+    with pytest.raises(NestedNERError, match=r"\(albert\) cannot be used.*cut off"):
+        kit.train(pipeline(kit, folder, depth=2), steps=0)
+
+
+def test_a_library_that_computes_other_vectors_is_refused_on_loading(kit, tiny_bert, monkeypatch):
+    nlp = kit.train(pipeline(kit, tiny_bert()), steps=0)
+    data = nlp.to_bytes()
+    embeddings = type(layer_of(nlp).module.transformer.embeddings)
+    forward = embeddings.forward
+    monkeypatch.setattr(embeddings, "forward", lambda *a, **k: forward(*a, **k).roll(1, -1))
+    with pytest.raises(NestedNERError, match=r"bert was trained with transformers \d.*Install"):
+        nlp.from_bytes(data)
+
+
+def test_a_precision_that_training_lacked_is_not_used_or_cached(
+    kit, tiny_bert, tmp_path, monkeypatch
+):
+    def trained(precision, is_available):
+        monkeypatch.setattr(frozen, "has_bfloat16", lambda: is_available)
+        return kit.train(pipeline(kit, tiny_bert(), tmp_path, precision=precision), steps=0)
+
+    exact, lacking = trained("float32", False), trained("bfloat16", False)
+    rounded = trained("bfloat16", True)
+    paths = [layer_of(nlp).cache.path for nlp in (exact, lacking, rounded)]
+    assert paths[0] == paths[1] != paths[2]
+    copies = [layer_of(pickle.loads(pickle.dumps(nlp))) for nlp in (lacking, rounded)]
+    assert [layer.precision_used for layer in copies] == ["float32", "bfloat16"]
+
+
+def test_characters_that_touch_are_cut_into_pieces_together(kit, tiny_bert):
+    nlp = kit.train(pipeline(kit, tiny_bert()), steps=0)
+    doc = Doc(nlp.vocab, ["IL", "-", "2", "在", "北", "京", "ok"], [0, 0, 0, 0, 0, 1, 0])
+    assert frozen.words_of(doc, True) == (" IL", " -", " 2", "在", "北", "京", " ok")
+    assert frozen.words_of(doc, False) == spaced(token.text for token in doc)
+    module = layer_of(nlp).module
+    assert not module.joins_words
+    whole, parts = module([(" abc", " d"), (" a", "bc", " d")])
+    assert whole[0].numpy() == pytest.approx(((parts[0] + 2 * parts[1]) / 3).numpy(), abs=1e-5)

@@ -78,7 +78,7 @@ def test_the_same_spans_and_scores_as_torch(kit, monkeypatch, encoder, head):
     nlp = kit.pipeline(BILSTM | encoder, head_settings=head)
     for seed, word in enumerate(["Oslo", "the", "of"]):
         nlp.vocab.set_vector(word, np.random.default_rng(seed).random(8, dtype="f"))
-    assert_runtime_equals_torch(kit, kit.train(nlp, steps=40), monkeypatch)
+    assert_runtime_equals_torch(kit, kit.train(nlp, steps=60), monkeypatch)
     known = [example.text for example in kit.examples(nlp)]
     assert predictions(in_int8(kit, nlp), known) == pytest.approx(predictions(nlp, known), abs=0.03)
 

@@ -50,7 +50,8 @@ _AROUND = np.arange(3)
 _CHARACTERS_AT_ONCE = 32_768
 _MANY_WORDS = 200
 # One of these inputs must teach as quickly as the hundred of a word's spelling.
-_TERM_STRENGTH, _GAP_STRENGTH = 12.0, 4.0
+_TERM_STRENGTH = 12.0
+_GAP_STRENGTHS = (4, 0, 12, 12, 12)  # by kind. Stored weights rely on them
 # In training. A list that was made from the training data is better there than it will be in use.
 _HIDDEN_TERMS = 0.25
 # The shares of the training texts that are read as if hard-wrapped, and as if they were tokens.
@@ -128,7 +129,7 @@ class BiLSTMEncoder(Encoder):
             in_capitals = _in_some_texts(words, self.capitals_rate)
         if self.gaps is not None:
             after = _vary_layout(words) if self.training else words.gaps
-            # The last word's gap is a space, as is the one before the first.
+            # A text begins, as it ends, with a line break.
             gaps = after.take(np.arange(-1, len(after) - 1)) * len(GAPS) + after
         distinct, types = self.word_types(words, terms, in_capitals)
         return distinct, Inputs(types, gaps, words.tags if self.tags else None)
@@ -195,8 +196,7 @@ def _gap_rows(gaps: Sequence[int] | None) -> Tensor:
     """A row for each pair of gaps, before and after a word. A space is all zeros."""
     if gaps is None:
         return torch.zeros(len(GAPS) ** 2, 0)
-    kinds = np.zeros((len(GAPS), len(GAPS)), dtype=np.float32)
-    kinds[list(gaps), list(gaps)] = _GAP_STRENGTH
+    kinds = np.diag([_GAP_STRENGTHS[gap] * (gap in gaps) for gap in GAPS]).astype(np.float32)
     kinds[BLANK_LINE] += kinds[LINE_BREAK]
     pairs = product(np.delete(kinds, SPACE, axis=1), repeat=2)
     return torch.as_tensor(np.array([np.concatenate(pair) for pair in pairs]))
@@ -206,7 +206,6 @@ def _vary_layout(words: Words) -> Ints:
     """The gaps, with some texts laid out in another way, as they may be in use."""
     gaps = np.where(_in_some_texts(words, _SPACED_OUT), np.maximum(words.gaps, SPACE), words.gaps)
     is_last = gaps >= LINE_BREAK
-    is_last[words.word_edges[1:] - 1] = True
     # Only long lines are wrapped, so a list keeps its evidence.
     ends, places = run_ends(is_last), np.arange(len(gaps))
     in_line = places - ends.searchsorted(ends) + 1

@@ -160,9 +160,12 @@ class FrozenTransformer(Network):
         weights = pretrained.state_dict()
         for name, tensor in self.transformer.state_dict().items():
             tensor.copy_(weights[name].half() if tensor.is_floating_point() else weights[name])
-        *own, last = self._sample_states(self.transformer)
-        # The last state is left out, as some networks end in a norm.
-        if not all(map(_is_close, own, self._sample_states(pretrained.to(self.device)))):
+        *before, last = self._sample_states(self.transformer)
+        expected = self._sample_states(pretrained.to(self.device))[len(before)]
+        # Some networks end in a norm, whichever layer is their last.
+        norms = [each for each in pretrained.modules() if type(each).__name__.endswith("Norm")]
+        ends = [nn.Identity(), *(each for each in norms[-1:] if len(each.weight) == self.width)]
+        if not any(_is_close(last, end(expected)) for end in ends):
             raise ValueError("its first layers compute something else once the rest are cut off")
         self.probe = last[0, [1, self.window // 2]]
 
