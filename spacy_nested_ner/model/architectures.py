@@ -1,5 +1,6 @@
 """The registered architectures. Their arguments are config keys, so none is ever removed."""
 
+from collections.abc import Callable
 from functools import partial
 
 from thinc.api import Model
@@ -37,25 +38,14 @@ def build_bilstm_encoder_v1(
     use_layout: bool = True,
     capitals_rate: float = 0.1,
 ) -> Tok2Vec:
-    check_at_least(
-        1, width=width, depth=depth, word_width=word_width, character_width=character_width
-    )
+    sizes = {"depth": depth, "word_width": word_width, "character_width": character_width}
+    rates = {"word_dropout": word_dropout, "character_dropout": character_dropout}
+    check_at_least(1, width=width, **sizes)
     check_at_least(0, tag_width=tag_width)
     _check_multiple("width", width, 2)
-    _check_fraction(
-        word_dropout=word_dropout, character_dropout=character_dropout, capitals_rate=capitals_rate
-    )
-    build = partial(
-        BiLSTMEncoder,
-        width=width,
-        depth=depth,
-        word_width=word_width,
-        character_width=character_width,
-        tag_width=tag_width,
-        word_dropout=word_dropout,
-        character_dropout=character_dropout,
-        capitals_rate=capitals_rate,
-    )
+    _check_fraction(capitals_rate=capitals_rate, **rates)
+    settings = {"tag_width": tag_width, "capitals_rate": capitals_rate, **sizes, **rates}
+    build = partial(BiLSTMEncoder, width=width, **settings)
     return BiLSTMLayer(
         ModuleShim(build, learn_rate_scale),
         width=None if word_embedding else width,
@@ -77,20 +67,12 @@ def build_self_attention_encoder_v1(
     word_embedding: Tok2Vec | None = None,
     learn_rate_scale: float = 1.0,
 ) -> Tok2Vec:
-    check_at_least(
-        1, width=width, depth=depth, n_heads=n_heads, feed_forward_width=feed_forward_width
-    )
+    sizes = {"depth": depth, "n_heads": n_heads, "feed_forward_width": feed_forward_width}
+    check_at_least(1, width=width, **sizes)
     _check_multiple("width", width, n_heads)
     _check_fraction(word_dropout=word_dropout)
-    build = partial(
-        SelfAttentionEncoder,
-        width=width,
-        depth=depth,
-        n_heads=n_heads,
-        feed_forward_width=feed_forward_width,
-        use_tags=use_tags,
-        word_dropout=word_dropout,
-    )
+    settings = {"use_tags": use_tags, "word_dropout": word_dropout, **sizes}
+    build = partial(SelfAttentionEncoder, width=width, **settings)
     return EncoderLayer(
         "self_attention_encoder",
         ModuleShim(build, learn_rate_scale),
@@ -107,52 +89,27 @@ def build_frozen_transformer_v1(
     return FrozenLayer(name, depth, n_states, precision)
 
 
-def build_filtered_chart_head_v1(
-    hidden_width: int = 128,
-    attention_width: int = 32,
-    loss: LossName = "cross_entropy",
-    use_lexicon: bool = True,
-    max_width: int | None = None,
-    learn_rate_scale: float = 1.0,
-) -> Model:
-    settings = hidden_width, attention_width, loss, use_lexicon, max_width, learn_rate_scale
-    return _build_chart_head(*settings, beyond_trees=False)
+def _chart_head_builder(*, beyond_trees: bool) -> Callable[..., Model]:
+    def build(
+        hidden_width: int = 128,
+        attention_width: int = 32,
+        loss: LossName = "cross_entropy",
+        use_lexicon: bool = True,
+        max_width: int | None = None,
+        learn_rate_scale: float = 1.0,
+    ) -> Model:
+        widths = {"hidden_width": hidden_width, "attention_width": attention_width}
+        check_at_least(2, **widths)
+        shim = ModuleShim(partial(FilteredChartHead, loss=loss, **widths), learn_rate_scale)
+        sizes = ["lexicon_width"] if use_lexicon else []
+        return HeadLayer(shim, max_width, sizes, beyond_trees, max_pooled=64, headroom=HEADROOM)
+
+    return build
 
 
-def build_filtered_chart_head_v2(
-    hidden_width: int = 128,
-    attention_width: int = 32,
-    loss: LossName = "cross_entropy",
-    use_lexicon: bool = True,
-    max_width: int | None = None,
-    learn_rate_scale: float = 1.0,
-) -> Model:
-    """v1, which also learns discontinuous and crossing mentions where the gold has them."""
-    settings = hidden_width, attention_width, loss, use_lexicon, max_width, learn_rate_scale
-    return _build_chart_head(*settings, beyond_trees=True)
-
-
-def _build_chart_head(
-    hidden_width: int,
-    attention_width: int,
-    loss: LossName,
-    use_lexicon: bool,
-    max_width: int | None,
-    learn_rate_scale: float,
-    beyond_trees: bool,
-) -> Model:
-    check_at_least(2, hidden_width=hidden_width, attention_width=attention_width)
-    build = partial(
-        FilteredChartHead, hidden_width=hidden_width, attention_width=attention_width, loss=loss
-    )
-    return HeadLayer(
-        ModuleShim(build, learn_rate_scale),
-        max_width,
-        lexicon_sizes=["lexicon_width"] if use_lexicon else [],
-        beyond_trees=beyond_trees,
-        max_pooled=64,
-        headroom=HEADROOM,
-    )
+build_filtered_chart_head_v1 = _chart_head_builder(beyond_trees=False)
+# It also learns discontinuous and crossing mentions, where the gold has them.
+build_filtered_chart_head_v2 = _chart_head_builder(beyond_trees=True)
 
 
 def build_holistic_head_v1(
@@ -166,7 +123,7 @@ def build_holistic_head_v1(
     check_at_least(2, hidden_width=hidden_width)
     build = partial(HolisticHead, hidden_width=hidden_width, loss=loss, warm_start=warm_start)
     sizes = ["n_ngrams", "longest_ngram"] if use_lexicon else []
-    return HeadLayer(ModuleShim(build, learn_rate_scale), max_width, lexicon_sizes=sizes)
+    return HeadLayer(ModuleShim(build, learn_rate_scale), max_width, sizes)
 
 
 def build_hire_head_v1(

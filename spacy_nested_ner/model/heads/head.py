@@ -295,9 +295,8 @@ class HeadLayer(TorchLayer[Head]):
 
     def __init__(
         self,
-        shim: ModuleShim[Head],
+        shim: ModuleShim[Any],
         max_width: int | None,
-        *,
         lexicon_sizes: Sequence[str] = (),
         beyond_trees: bool = False,
         **sizes: Any,
