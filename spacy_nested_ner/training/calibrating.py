@@ -8,8 +8,7 @@ from spacy.training import Example
 
 from ..model.encoders.bilstm import BiLSTMLayer
 from ..model.features import Words
-from ..pipeline.calibration import Calibration
-from ..pipeline.component import NestedNER
+from ..pipeline.component import Calibration, NestedNER
 from ..pipeline.scorer import compare_docs
 
 # Below the usual threshold, so that the fit also holds for a user who lowers it.
@@ -37,7 +36,7 @@ def calibrate(nlp: Language, pipe: NestedNER, examples: Sequence[Example]) -> No
 def choose_precision(nlp: Language, pipe: NestedNER, examples: Sequence[Example]) -> dict[str, Any]:
     """Turn int8 on wherever it costs no F1. Return the pipeline's scores as it is left."""
     scores, encoder = nlp.evaluate(examples), pipe.model.tok2vec
-    words, key = Words([each.predicted for each in examples]), f"spans_{pipe.key}_f"
+    words, key = Words(pipe.segment([each.predicted for each in examples])), f"spans_{pipe.key}_f"
     for with_head in True, False:  # the encoder alone has most of the gain
         if not (isinstance(encoder, BiLSTMLayer) and encoder.use_int8(words, with_head=with_head)):
             break

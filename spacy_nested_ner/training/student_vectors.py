@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-import spacy
 from spacy.vectors import Vectors
 
+from ..corpus.converting import blank_pipeline
 from ..files import explain_full_disk
 from ..model.encoders.frozen import FrozenLayer
 
@@ -21,7 +21,7 @@ def write_student_vectors(layer: FrozenLayer, tokens: Iterable[str], lang: str, 
 
     A word's vector is the mean of its pieces' input embeddings, on their principal components.
     """
-    module, nlp = layer.module, spacy.blank(lang)
+    module, nlp = layer.module, blank_pipeline(lang)
     numbers = range(min(module.tokenizer.get_vocab_size(), _VOCABULARY))
     spelled = [module.tokenizer.decode([number]).strip() for number in numbers]
     pairs = zip(spelled, module.wordpieces(spelled), strict=True)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from spacy_nested_ner.pipeline.calibration import Calibration
+from spacy_nested_ner.pipeline.component import Calibration
 
 
 def test_the_fit_recovers_a_known_distortion():
