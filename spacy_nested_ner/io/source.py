@@ -11,7 +11,7 @@ import zipfile
 import zlib
 from codecs import BOM_UTF16_BE, BOM_UTF16_LE, lookup
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import PurePosixPath
@@ -50,7 +50,7 @@ _CODE_PAGES = {
     "utf_8": "sr",
 }
 _PAGES_OF = {lang: pages.split() for pages, langs in _CODE_PAGES.items() for lang in langs.split()}
-_DAMAGE = (
+DAMAGE = (
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
     *(EOFError, OSError, RuntimeError, ValueError),
 )
@@ -219,14 +219,18 @@ class _Unpacked(io.RawIOBase):
 
 
 @contextmanager
-def unpacking(name: str) -> Iterator[None]:
+def explaining(errors: tuple[type[Exception], ...], place: Place, message: str) -> Iterator[None]:
+    """A library's errors as ours. Its own words go where `message` has {}."""
     try:
         yield
     except (NestedNERError, FileNotFoundError, PermissionError):
         raise
-    except _DAMAGE as error:
-        cause = str(error).partition("\n")[0].rstrip(":")
-        raise Place(name).error(
-            f"cannot be unpacked ({cause}). It is empty, cut off, damaged or locked: "
-            "download or pack it again."
-        ) from None
+    except MemoryError:
+        raise place.error("it does not fit in memory. Split it into several files.") from None
+    except errors as error:
+        raise place.error(message.format(str(error).partition("\n")[0].rstrip(":"))) from None
+
+
+def unpacking(name: str) -> AbstractContextManager[None]:
+    hint = "It is empty, cut off, damaged or locked: download or pack it again."
+    return explaining(DAMAGE, Place(name), f"cannot be unpacked ({{}}). {hint}")

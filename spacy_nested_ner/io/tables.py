@@ -3,21 +3,19 @@
 import csv
 import re
 import warnings
-import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from functools import partial
 from itertools import chain, islice, zip_longest
 from typing import IO, Any, NamedTuple, TypeVar
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZipFile
 
 from ..data.document import InputError, Place
-from ..errors import NestedNERError
 from . import limits
 from .format import import_extra
 from .report import Report
-from .source import BUFFER_BYTES, Source, too_long
+from .source import BUFFER_BYTES, DAMAGE, Source, explaining, too_long
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".parquet")
 HEAD_ROWS = 50  # the header is looked for in so many rows
@@ -30,10 +28,9 @@ DIALECTS: dict[str, dict[str, Any]] = {
 _DELIMITERS = "\t;|,"  # the rarest in running text first
 _DECLARED = re.compile(r'"?sep=([^"\r])"?[\s,;]*', re.IGNORECASE)  # a first line that Excel obeys
 _TITLE_NOTE = "rows above the header were skipped"
-_DAMAGE = (
-    *(BadZipFile, zlib.error, EOFError, OSError, RuntimeError),
-    *(LookupError, SyntaxError, TypeError, ValueError),
-)
+_BAD_WORKBOOK = (*DAMAGE, LookupError, SyntaxError, TypeError)
+_NO_WORKBOOK = "it cannot be read as an Excel workbook ({}). Save it as .xlsx, with no password."
+_NO_PARQUET = "it cannot be read as Parquet, or not to its end ({}). Export it again."
 
 FindHeader = Callable[[Sequence[Sequence[str]]], int | None]
 Line = TypeVar("Line", str, list[str])
@@ -222,7 +219,7 @@ def _open_workbook(source: Source) -> Iterator[Any]:
     from openpyxl import load_workbook
 
     with source.open_seekable() as file:
-        with _explaining_damage(source):
+        with explaining(_BAD_WORKBOOK, source.at(), _NO_WORKBOOK):
             _check_workbook(file, source)
             with warnings.catch_warnings(action="ignore"):  # about styles and charts
                 book = load_workbook(file, read_only=True, data_only=True)
@@ -244,19 +241,6 @@ def _check_workbook(file: IO[bytes], source: Source) -> None:
         raise source.too_large()
 
 
-@contextmanager
-def _explaining_damage(source: Source) -> Iterator[None]:
-    try:
-        yield
-    except NestedNERError:
-        raise
-    except _DAMAGE as error:
-        raise source.at().error(
-            f"it cannot be read as an Excel workbook ({error}). Save it again as .xlsx, with no "
-            "password."
-        ) from error
-
-
 def _read_sheet(sheet: Any, source: Source, find: FindHeader, report: Report) -> Table:
     from openpyxl.utils.escape import unescape
 
@@ -266,7 +250,7 @@ def _read_sheet(sheet: Any, source: Source, find: FindHeader, report: Report) ->
         return "" if value is None else unescape(str(value))  # a CR is stored as _x000D_
 
     def read_cells() -> Iterator[list[str]]:
-        with _explaining_damage(source):
+        with explaining(_BAD_WORKBOOK, source.at(), _NO_WORKBOOK):
             sheet.reset_dimensions()  # some programs state a wrong size, which would cut it short
             yield from (list(map(as_text, row)) for row in sheet.iter_rows(values_only=True))
 
@@ -288,15 +272,10 @@ def import_arrow() -> Any:
 @contextmanager
 def open_parquet(source: Source) -> Iterator[Any]:
     arrow = import_arrow()
-    with source.open_seekable() as opened:
-        try:
-            # Without a buffer size, a row group is read whole, and that can be the whole file.
-            yield arrow.parquet.ParquetFile(opened, buffer_size=BUFFER_BYTES, pre_buffer=False)
-        except (arrow.ArrowException, OSError, UnicodeDecodeError, OverflowError) as error:
-            cause = " ".join(str(error).split())
-            raise source.at().error(
-                f"it cannot be read as Parquet, or not to its end ({cause}). Export it again."
-            ) from error
+    errors = arrow.ArrowException, OSError, UnicodeDecodeError, OverflowError
+    with source.open_seekable() as opened, explaining(errors, source.at(), _NO_PARQUET):
+        # Without a buffer size, a row group is read whole, and that can be the whole file.
+        yield arrow.parquet.ParquetFile(opened, buffer_size=BUFFER_BYTES, pre_buffer=False)
 
 
 def parquet_records(

@@ -4,8 +4,10 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
+from itertools import pairwise
 
 from ..data.document import Document, Mention, Place
+from ..data.text import is_unspaced
 from .offsets import ENDS
 from .options import Options
 from .report import Report
@@ -35,8 +37,7 @@ def document_from_tokens(
 ) -> Document:
     """Join the words, and turn the mentions' half-open token ranges into characters."""
     pieces, tokens, position = [], [], 0
-    for index, word in enumerate(words):
-        space = index < len(words) - 1 if spaces is None else bool(spaces[index])
+    for word, space in zip(words, map(bool, spaces or _guess_spaces(words)), strict=False):
         tokens.append((position, position + len(word)))
         pieces.append(word + " " * space)
         position += len(word) + space
@@ -52,6 +53,16 @@ def document_from_tokens(
         sentence_starts = [tokens[index][0] for index in sentence_starts if index < len(tokens)]
     text = "".join(pieces)
     return Document(id, text, mentions, place, tokens, tags, sentence_starts)
+
+
+def _guess_spaces(words: Sequence[str]) -> list[bool]:
+    """Text in a script without spaces has them only between the words of another script."""
+    if sum(map(is_unspaced, words)) * 3 <= len(words):
+        return [True] * (len(words) - 1) + [False]
+    is_word = [word[:1].isalnum() and not is_unspaced(word) for word in words]
+    pairs = zip(pairwise(is_word), pairwise(words), strict=True)
+    # Where each character is a token, "2", "0" is one number.
+    return [all(both) and len("".join(pair)) > 2 for both, pair in pairs] + [False]
 
 
 def has_space(value: object) -> bool:

@@ -4,9 +4,8 @@ spaCy is imported only when such a file is met.
 """
 
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from collections.abc import Iterable, Sequence
+from functools import cache, partial
 from itertools import chain, compress
 from pathlib import Path
 from typing import Any
@@ -19,23 +18,29 @@ from ...data.document import (
     PARTIAL_ANNOTATION_KEYS,
     SPANS_KEY,
     Document,
-    InputError,
     Place,
 )
 from .. import limits
 from ..format import Format, Setup, Stream, Writer
 from ..options import Options, TextOptions
 from ..report import Report
-from ..source import Source
+from ..source import Source, explaining
 
 # A file's 13 attributes a token, 8 bytes each, are one byte string, of which srsly reads 2 GiB.
 MAX_WORDS = (2**31 - 1) // (8 * 13)
+# spaCy lets the errors of zlib, msgpack and numpy through.
+_explaining = partial(
+    explaining,
+    (Exception,),
+    message="not a whole .spacy file: it is empty, cut off or damaged. "
+    "Write it again with DocBin.to_disk or `nested-ner convert`.",
+)
 
 
 def read(source: Source, options: Options, report: Report) -> list[Document]:
     from spacy.vocab import Vocab
 
-    with _explaining_damage(source.at()), quick_msgpack():
+    with _explaining(source.at()), quick_msgpack():
         docs = list(_load(source).get_docs(Vocab()))
     return read_docs(docs, source, options, report)
 
@@ -76,7 +81,7 @@ def read_docs(docs: list[Any], source: Source, options: Options, report: Report)
 def _load(source: Source) -> Any:
     unpacker, size = zlib.decompressobj(), 0
     data = source.data
-    with _explaining_damage(source.at()):
+    with _explaining(source.at()):
         for start in range(0, len(data), 2**16):
             size += len(unpacker.decompress(data[start : start + 2**16]))
             if size > limits.ARCHIVE_BYTES:
@@ -90,23 +95,8 @@ def _load(source: Source) -> Any:
 def parse_docbin(data: bytes, place: Place = NOWHERE) -> Any:
     from spacy.tokens import DocBin
 
-    with _explaining_damage(place):
+    with _explaining(place):
         return DocBin(store_user_data=True).from_bytes(data)
-
-
-@contextmanager
-def _explaining_damage(place: Place) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except MemoryError:
-        raise place.error("it does not fit in memory. Split it into several files.") from None
-    except Exception:  # spaCy lets the errors of zlib, msgpack and numpy through
-        raise place.error(
-            "not a whole .spacy file: it is empty, cut off or damaged. "
-            "Write it again with DocBin.to_disk or `nested-ner convert`."
-        ) from None
 
 
 def stream(source: Source, options: TextOptions, report: Report) -> Stream:
