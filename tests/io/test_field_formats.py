@@ -158,7 +158,7 @@ def test_pubannotation_fragments_and_tracks(write, read):
     }
     tracks = [{"project": "one", **bag}, {"project": "two", **chain}]
     path = write("a.json", [{"text": "left and right arm", "sourceid": "7", "tracks": tracks}])
-    assert read(path, discontinuous="split").mentions == [("left", "A"), ("arm", "A")]
+    assert read(path, discontinuous="split", layer="one").mentions == [("left", "A"), ("arm", "A")]
     result = read(path, discontinuous="cover", layer="two")
     assert (result.records[0].id, result.mentions) == ("7", [("left and right arm", "B")])
 

@@ -124,7 +124,7 @@ def test_label_studio_gold(write, read):
 
 def test_label_studio_layers(write, read):
     path = write("a.jsonl", [task({"result": [region(ORG, "outer"), region(GPE, "inner")]})])
-    assert read(path).mentions == [BANK]
+    assert read(path, layer="outer").mentions == [BANK]
     assert read(path, layer="inner").mentions == [GHANA]
     assert read(path, layer="all").mentions == [BANK, GHANA]
 

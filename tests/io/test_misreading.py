@@ -176,8 +176,8 @@ def test_label_studios_verdicts(write, read, wrong, right):
 
 def test_documents_that_nobody_may_have_reached(write, read):
     lines = [{"id": n, "text": TEXT, "label": SPANS * (n < 2)} for n in range(10)]
-    result = read(path := write("a.jsonl", lines))
-    assert len(result.records) == 10 and "--empty drop" in warnings(result)
+    with pytest.raises(NestedNERError, match=r"8 of the 10 documents.*--empty"):
+        read(path := write("a.jsonl", lines))
     assert len(read(path, empty="drop").records) == 2
     assert read(path, empty="negative").report.is_lossless
 

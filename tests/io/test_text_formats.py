@@ -61,7 +61,8 @@ def test_brat_folders_of_annotators(write, read, tmp_path):
         write(f"{folder}/a.ann", lines)
     write("one/b.txt", "No entities")
     write("one/b.ann", "")
-    assert [(r.id, len(r.mentions)) for r in read(tmp_path).records] == [("a", 1), ("b", 0)]
+    records = read(tmp_path, prefer="one", empty="negative").records
+    assert [(r.id, len(r.mentions)) for r in records] == [("a", 1), ("b", 0)]
     assert read(tmp_path, annotator="two").mentions == [GHANA]
     assert read(tmp_path / "one/a.txt").mentions == [BANK]
 
