@@ -9,7 +9,7 @@ from typing import Any
 import spacy
 from fastapi import FastAPI, HTTPException, Request
 
-from spacy_nested_ner import get_mentions
+from spacy_nested_ner import mentions_to_json
 
 MAX_BYTES = 10_000
 
@@ -30,7 +30,4 @@ async def mentions(request: Request) -> list[dict[str, Any]]:
     except UnicodeDecodeError as error:
         raise HTTPException(400, f"Byte {error.start} is not UTF-8. Send UTF-8 text.") from None
     with nlp.memory_zone():
-        return [
-            {"fragments": m.fragments, "label": m.label, "text": m.text, "score": m.score}
-            for m in get_mentions(nlp(text))
-        ]
+        return mentions_to_json(nlp(text))

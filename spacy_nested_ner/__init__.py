@@ -8,8 +8,14 @@ if TYPE_CHECKING:
     from .corpus.converting import convert
     from .data.document import Mention
     from .errors import NestedNERError, NestedNERWarning
-    from .pipeline.extensions import doc_from_json, doc_to_json
-    from .pipeline.mentions import get_mentions, set_mentions
+    from .pipeline.mentions import (
+        doc_from_json,
+        doc_to_json,
+        get_mentions,
+        mentions_to_json,
+        set_mentions,
+    )
+    from .training.saving import save_pipeline
 
 __version__ = "0.1.1"
 __all__ = [
@@ -24,6 +30,8 @@ __all__ = [
     "doc_to_json",
     "evaluate",
     "get_mentions",
+    "mentions_to_json",
+    "save_pipeline",
     "set_mentions",
     "suggest",
     "train",
@@ -34,8 +42,14 @@ _MODULES = {
     ".corpus.converting": ("convert",),
     ".data.document": ("Mention",),
     ".errors": ("NestedNERError", "NestedNERWarning"),
-    ".pipeline.extensions": ("doc_from_json", "doc_to_json"),
-    ".pipeline.mentions": ("get_mentions", "set_mentions"),
+    ".training.saving": ("save_pipeline",),
+    ".pipeline.mentions": (
+        "doc_from_json",
+        "doc_to_json",
+        "get_mentions",
+        "mentions_to_json",
+        "set_mentions",
+    ),
 }
 
 

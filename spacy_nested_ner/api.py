@@ -17,7 +17,7 @@ from spacy.language import Language
 from spacy.tokens import Doc
 
 from ._compat import quick_msgpack
-from .corpus.checks import run as checking
+from .corpus import checking
 from .corpus.reading import Data, describe_data, read_documents
 from .corpus.splitting import split
 from .data.document import Document

@@ -109,11 +109,13 @@ def _print_unreadable(unreadable: InputError) -> None:
 def package(
     model: Model = "",
     output: Annotated[Path, typer.Argument(help="The folder for the packages.")] = Path("packages"),
-    name: Annotated[str, typer.Option(help="The pipeline loads as LANG_NAME.")] = "nested_ner",
-    version: Annotated[str, typer.Option(help="Three parts, such as 1.10.0.")] = "0.0.0",
+    name: Annotated[
+        str, typer.Option(help="It loads as LANG_NAME. Default: its own, or nested_ner.")
+    ] = "",
+    version: Annotated[str, typer.Option(help="Such as 1.10.0. Default: its own, or 0.0.0.")] = "",
 ) -> None:
-    """Build a wheel with `spacy package`, and check that the project kept its version."""
-    import spacy.cli
+    """Build a wheel of a model, without its training text."""
+    from ..jobs.package import build_wheel
 
     model = model or folder_model()
     check_outputs([output], [model], folders=True)
@@ -127,18 +129,8 @@ def package(
         previous = f"{doubtful[1]}.{10 * int(doubtful[2]) - 1}"
         if any(path.name.endswith(f"{name}-{previous}") for path in output.glob("*")):
             raise NestedNERError(f"{output} has version {previous}, later than {version}. {advice}")
-    output.mkdir(parents=True, exist_ok=True)
-    spacy.cli.package(
-        Path(model),
-        output,
-        name=name,
-        version=version,
-        create_sdist=False,
-        create_wheel=True,
-        require_parent=True,
-        force=True,
-        silent=False,
-    )
+    wheel = build_wheel(model, output, name, version)
+    print(f"Wrote {wheel}\nInstall it with pip, then: spacy.load({wheel.name.split('-')[0]!r})")
     if doubtful:
         print(f"Warning: the wheel has the version {version}. {advice}")
 

@@ -10,13 +10,12 @@ from pathlib import Path
 
 import spacy
 from spacy.language import Language
-from spacy.tokenizer import Tokenizer
 from tqdm import tqdm
 
 from .. import __version__
 from ..data.docs import from_doc
 from ..data.document import ENTS_KEY, Document, InputError, batch_documents
-from ..data.fragments import mention_keys
+from ..data.spans import mention_keys
 from ..errors import NestedNERError
 from ..files import explain_full_disk, fingerprint
 from ..io.format import Setup
@@ -27,8 +26,6 @@ from ..pipeline.loading import find_labels, find_spans_key
 from .runners import Runner
 from .shards import Shard, ShardStore, Summary
 
-# spaCy's tokenizer takes quadratic time over a run of punctuation.
-_LONGEST_RUN = 10_000
 _WORDS_KEPT = 100_000  # about 50 MB. Making the common words anew for each batch would be slow.
 
 
@@ -192,13 +189,6 @@ def check_length(document: Document, nlp: Language) -> None:
             f"its {len(document.text):,} characters are more than the limit of "
             f"{nlp.max_length:,}. Divide it, or raise --max-length if memory allows."
         )
-    if len(document.text) > _LONGEST_RUN and isinstance(nlp.tokenizer, Tokenizer):
-        run = max(document.text.split(), key=len, default="")
-        if len(run) > _LONGEST_RUN:
-            raise document.place.error(
-                f"it has {len(run):,} characters with no space between them, from character "
-                f"{document.text.index(run):,}, and the limit is {_LONGEST_RUN:,}. Take them out."
-            )
 
 
 def annotate(nlp: Language, documents: list[Document], key: str) -> list[Document | InputError]:

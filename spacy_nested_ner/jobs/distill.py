@@ -12,7 +12,7 @@ from ..corpus.converting import blank_pipeline, write_docs
 from ..corpus.passages import Sample, count_words, sample_passages
 from ..data.docs import to_doc
 from ..data.document import PARTS, Document
-from ..data.fingerprints import FINGERPRINT_KEY
+from ..data.text import FINGERPRINT_KEY
 from ..errors import NestedNERError
 from ..files import check_outputs, lock
 from ..io.texts import Texts

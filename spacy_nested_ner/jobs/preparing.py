@@ -10,7 +10,7 @@ from ..corpus.converting import blank_pipeline, prepare, write_parts
 from ..corpus.reading import read_documents
 from ..corpus.splitting import split
 from ..data.document import Document
-from ..data.fingerprints import text_fingerprint
+from ..data.text import text_fingerprint
 from ..errors import NestedNERError
 from ..files import check_outputs
 from ..io.options import Options

@@ -7,9 +7,8 @@ from pathlib import Path
 import srsly
 from spacy.language import Language
 
-from ..data.docs import spans_under
 from ..data.document import ENTS_KEY, Document, InputError, Mention, tidy_fragments
-from ..data.fragments import mention_keys
+from ..data.spans import mention_keys, spans_under
 from ..errors import NestedNERError
 from ..files import atomic_write, fingerprint
 from ..io.texts import Texts

@@ -7,7 +7,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
 
-from ..corpus.checks.run import check
+from ..corpus.checking import check
 from ..corpus.passages import count_words
 from ..data.document import Document
 from ..errors import NestedNERError, NestedNERWarning
@@ -15,6 +15,7 @@ from ..evaluation.difference import BETTER, NOISE, WORSE
 from ..evaluation.tables import format_interval, format_report
 from ..files import check_outputs, lock
 from ..io.options import Options
+from ..training.config import find_segmentation
 from ..training.settings import (
     BEST,
     CORPUS,
@@ -124,7 +125,12 @@ def _read(settings: Settings, console: Console) -> dict[str, list[Document]]:
 
 
 def _check(settings: Settings, files: dict[str, Path], console: Console) -> None:
-    checked = check(*files.values(), lang=settings.lang, options=Options())
+    checked = check(
+        *files.values(),
+        lang=settings.lang,
+        options=Options(),
+        tokenizer=find_segmentation(settings),
+    )
     console.log(f"\n{checked}")
     console.show_first([f"{each.title}: {len(each.places):,}" for each in checked.findings], 4)
 

@@ -3,16 +3,16 @@
 import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from spacy.language import Language
 from spacy.util import load_config
 from thinc.api import Config
 
+from ..data.segmentation import SEGMENTER, Segmenter, segmenter_for
 from ..errors import NestedNERError
 from ..io.formats.docbin import parse_docbin
-from ..pipeline.loading import load_pipeline
-from ..pipeline.tagger import Tagger
+from ..pipeline.loading import Tagger, load_pipeline
 from .settings import Settings, find_config, template_dir
 
 COMPONENT = "nested_ner"
@@ -28,8 +28,14 @@ def build_config(
         if name != "cache" or config["paths"].get(name, "") is None:
             config["paths"][name] = path and str(path)
     config["nlp"]["lang"], config["system"]["seed"] = settings.lang, settings.seed
+    # A config of the first release names spaCy's tokenizer, which cannot cut every script.
+    if config["nlp"].get("tokenizer") in (None, {"@tokenizers": "spacy.Tokenizer.v1"}):
+        config["nlp"]["tokenizer"] = dict(SEGMENTER)
+    initialize = config["initialize"].setdefault("components", {}).setdefault(COMPONENT, {})
+    if settings.tokenizer == "stock":
+        initialize["segmentation"] = "stock"
     if settings.terms:
-        config["initialize"]["components"][COMPONENT]["terms"] = settings.terms
+        initialize["terms"] = settings.terms
     model = config["components"][COMPONENT]["model"]
     _use_transformer(config, model, settings)
     if settings.vectors and "include_static_vectors" in model["tok2vec"]:
@@ -39,6 +45,11 @@ def build_config(
         log(f"This encoder reads no static vectors, so {settings.vectors} is left out.")
     _use_tagger(config, model["tok2vec"], settings, log)
     return Config().from_str(config.to_str(), interpolate=False, overrides=settings.overrides)
+
+
+def find_segmentation(settings: Settings) -> Segmenter | Literal["fitted", "stock"]:
+    """How training will cut words: as the base does, or else as the setting says."""
+    return segmenter_for(load_pipeline(settings.base)) if settings.base else settings.tokenizer
 
 
 def plan_steps(config: Config, settings: Settings) -> None:
@@ -88,6 +99,7 @@ def carry_frozen(config: Config, source: str, nlp: Language, names: list[str]) -
     if nlp.vocab.vectors_length:
         config["paths"]["vectors"] = source
     # They were trained with that pipeline's tokens and norms.
+    config["nlp"]["tokenizer"] = dict(nlp.config["nlp"]["tokenizer"])
     copy = {"@callbacks": "spacy.copy_from_base_model.v1", "tokenizer": source, "vocab": source}
     config["initialize"]["before_init"] = copy
 

@@ -7,6 +7,7 @@ from ..files import atomic_write
 from ..lexicon import Lexicon
 from ..pipeline.component import NestedNER
 from ..pipeline.loading import load_pipeline
+from .saving import save_pipeline
 
 
 def extend_pipeline(source: str, lexicon: Path, output: Path) -> tuple[int, int]:
@@ -26,5 +27,5 @@ def extend_pipeline(source: str, lexicon: Path, output: Path) -> tuple[int, int]
         n_vectors += new.vectors.any(axis=1).sum() - old.vectors.any(axis=1).sum()
         n_ngrams += len(new.ngrams) - len(old.ngrams)
     with atomic_write(output) as scratch:
-        nlp.to_disk(scratch)
+        save_pipeline(nlp, scratch)
     return n_vectors, n_ngrams

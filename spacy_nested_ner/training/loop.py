@@ -25,6 +25,7 @@ from tqdm import tqdm
 
 from .._compat import torch_modules
 from .checkpoint import Checkpoint, Progress
+from .saving import save_pipeline
 
 _CHECKPOINT_SECONDS = 300  # and at every evaluation
 
@@ -72,7 +73,8 @@ class Trainer:
         self.nlp.meta["performance"] = self.progress.best_performance
 
     def save(self, path: Path) -> None:
-        create_before_to_disk_callback(self.settings["before_to_disk"])(self.nlp).to_disk(path)
+        before_saving = create_before_to_disk_callback(self.settings["before_to_disk"])
+        save_pipeline(before_saving(self.nlp), path)
 
     def _is_small(self) -> bool:
         """Our own steps are too small to share out: threads gain nothing, and spin when a core is

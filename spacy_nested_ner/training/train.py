@@ -16,18 +16,15 @@ from ..data.docs import to_doc
 from ..data.document import Document
 from ..errors import NestedNERError
 from ..files import explain_full_disk, fingerprint, lock, replace_folder, restore_folder
-from ..lexicon.ngrams import DEFAULT_THRESHOLDS
+from ..lexicon.build import DEFAULT_THRESHOLDS
 from ..model.encoders.frozen import frozen_layers
-from ..pipeline.loading import use_gpu
-from ..pipeline.tagger import Tagger, tag_corpus
+from ..pipeline.loading import Tagger, tag_corpus, use_gpu
 from .calibrating import calibrate, choose_precision
 from .config import COMPONENT, build_config, plan_steps
-from .growing import start_from
+from .fine_tuning import start_from
 from .lexicon_step import run_lexicon_job
 from .loop import Trainer
-from .recipe import Recipe
 from .settings import BEST, LAST, PREVIOUS, Settings, find_config
-from .tokenizer import fit_tokenizer
 
 Log = Callable[[str], None]
 # "train" and "dev", and "test" if its text is to be kept out of the lexicon.
@@ -77,6 +74,9 @@ def train(
         else:
             with explain_full_disk(work, _HINT):
                 trainer = _initialize(settings, config, work, cache, run)
+                cuts = getattr(trainer.nlp.tokenizer, "cuts", None)
+                if learned := cuts and cuts.describe():
+                    log(f"Words are also cut where the mentions need it: {learned}.")
                 trainer.train(log, table or io.StringIO())
             _finish(trainer, output)
         shutil.rmtree(work)
@@ -173,9 +173,6 @@ def _configure(
     config = build_config(settings, paths, log)
     if settings.base:
         start_from(settings.base, config, work, log)
-    elif settings.tokenizer == "fitted":
-        recipe = Recipe(Path(), Path(config["paths"]["train"]), Path(), lang=settings.lang)
-        fit_tokenizer(config, recipe, log)
     plan_steps(config, settings)
     return config
 
@@ -201,7 +198,7 @@ def _initialize(settings: Settings, config: Config, work: Path, cache: Path, run
             layer.use_cache(cache)
     trainer = Trainer(nlp, work / "checkpoint", run)
     if settings.base:
-        pipe.survey(list(trainer.train_corpus(nlp)))
+        pipe.scan(list(trainer.train_corpus(nlp)))
     return trainer
 
 

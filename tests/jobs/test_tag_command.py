@@ -5,7 +5,7 @@ from spacy.vocab import Vocab
 
 from spacy_nested_ner.errors import NestedNERError
 from spacy_nested_ner.pipeline import tagger as tagger_module
-from spacy_nested_ner.pipeline.tagger import Tagger
+from spacy_nested_ner.pipeline.loading import Tagger
 
 
 def test_tags_are_added_and_the_rest_is_kept(cli, write_corpus, tagger, tmp_path):

@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-import spacy.cli
+import spacy
 import weasel.cli.run
 import weasel.util.commands
 from weasel.util import load_project_config, parse_config_overrides, split_command
@@ -61,12 +61,15 @@ def run(project, on_windows, monkeypatch):
 
 @pytest.fixture
 def packaged(project, monkeypatch):
-    """The name and version of each call of `spacy package`."""
+    """The name and version of each wheel."""
     calls = []
     (project / "training/model-best").mkdir(parents=True)
-    monkeypatch.setattr(
-        spacy.cli, "package", lambda *_, **k: calls.append((k["name"], k["version"]))
-    )
+
+    def build_wheel(model, output, name, version):
+        calls.append((name, version))
+        return output / "en_demo-0.whl"
+
+    monkeypatch.setattr("spacy_nested_ner.jobs.package.build_wheel", build_wheel)
     return calls
 
 
