@@ -1,1 +1,0 @@
-from .build import DEFAULT_THRESHOLDS  # noqa: F401
