@@ -2,37 +2,36 @@
 
 import re
 import tempfile
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from itertools import chain, compress, pairwise
+from dataclasses import dataclass, replace
+from itertools import chain, pairwise, repeat
 from pathlib import Path
 from typing import Any
 
-import spacy
-from spacy.language import Language
+from spacy.vocab import Vocab
 from tqdm import tqdm
 
-from ..corpus.converting import blank_pipeline, explain_language
-from ..data.docs import from_doc, to_doc
-from ..data.document import BATCH_CHARACTERS, Document, batch_documents
+from .._compat import quick_msgpack
+from ..corpus.converting import blank_pipeline
+from ..corpus.passages import HeldOutText
+from ..data.docs import from_doc
+from ..data.document import BATCH_CHARACTERS, PARTS, Document, Place, batch_documents
+from ..data.segmentation import load_segmenter, segmenter_for
+from ..data.text import text_fingerprint
 from ..files import explain_full_disk
+from ..io.formats.docbin import parse_docbin
 from ..io.options import TextOptions
 from ..io.texts import Texts
-from ..lexicon import Lexicon
+from ..lexicon import Lexicon, counting
 from ..lexicon.build import build_from_scan, check_settings
-from ..lexicon.counting import (
-    Chunk,
-    Scan,
-    Sentence,
-    count_vocabulary,
-    encode_chunks,
-    join_chunks,
-    spooled,
-)
-from ..pipeline.tagger import Tagger
+from ..lexicon.counting import Chunk, Scan, Sentence, encode_chunks, join_chunks, spooled
+from ..pipeline.loading import Tagger
 
+# What one document alone has is left out, so a corpus that is one long document is cut in parts.
+_SHORTEST_PART, _MOST_PARTS = 20_000, 20  # characters; parts
+_BY_DOCUMENT = False
 _LINE_END = re.compile(r"[\r\n]+")
 
 
@@ -46,38 +45,39 @@ class LexiconReport:
 
 @dataclass(frozen=True)
 class Encoder:
-    """Turns documents into chunks. It tokenises and tags only those that lack tokens or tags."""
+    """Turns documents into chunks of the words that the model will read."""
 
-    lang: str
-    tagger: Tagger | None
-
-    @cached_property
-    def nlp(self) -> Language:
-        # Only when there is raw text, because any pipeline imports every plugin, and so torch.
-        return blank_pipeline(self.lang)
+    segmenter: bytes  # its state, which is quick to send to a worker
+    tagger: Tagger | None  # for documents that have no tags
+    part_size: int  # a longer document counts as several
 
     def __call__(self, documents: list[Document]) -> list[Chunk]:
-        documents = [self._tokenise(each) if each.tokens is None else each for each in documents]
         if self.tagger is not None:
             untagged = [document for document in documents if document.tags is None]
-            docs = [to_doc(each, self.nlp) if each.doc is None else each.doc for each in untagged]
+            docs = [self.tagger.nlp.tokenizer(document.text) for document in untagged]
             for document, doc, tags in zip(untagged, docs, self.tagger(docs), strict=True):
-                document.tags = list(compress(tags, (token.text.strip() for token in doc)))
-        return list(encode_chunks(line for each in documents for line in _split_lines(each)))
+                document.tokens = [(token.idx, token.idx + len(token)) for token in doc]
+                document.tags = tags
+        return list(encode_chunks(chain.from_iterable(map(self._split_lines, documents))))
 
-    def _tokenise(self, document: Document) -> Document:
-        return from_doc(self.nlp.tokenizer(document.text.removeprefix("\ufeff")))
-
-
-def _split_lines(document: Document) -> Iterator[Sentence]:
-    """The words of each line. One with a gap in its tags is untagged."""
-    text, tokens = document.text, document.tokens or ()
-    words = [text[start:end] for start, end in tokens]
-    breaks = [bisect_left(tokens, match.span()) for match in _LINE_END.finditer(text)]
-    for first, stop in pairwise([0, *breaks, len(words)]):
-        if first < stop:
-            tags = list(document.tags[first:stop]) if document.tags else None
-            yield words[first:stop], tags if tags and all(tags) else None
+    def _split_lines(self, document: Document) -> Iterator[Sentence]:
+        """The words of each line. One with a gap in its tags is untagged."""
+        text, tags = document.text, []
+        words = load_segmenter(self.segmenter).words(text)
+        if document.tags:
+            token_starts = [start for start, _ in document.tokens or ()]
+            tags = [document.tags[bisect_right(token_starts, start) - 1] for start in words.starts]
+        ends = [match.start() for match in _LINE_END.finditer(text)]
+        edges = sorted([*ends, *range(0, len(text), self.part_size), len(text)])
+        for first, stop in pairwise(bisect_left(words.starts, edge) for edge in edges):
+            if first < stop:
+                own = tags[first:stop]
+                number = text_fingerprint(f"{document.id}:{words.starts[first] // self.part_size}")
+                yield (
+                    words.spellings[first:stop],
+                    own if own and all(own) else None,
+                    number if _BY_DOCUMENT else counting.NO_DOCUMENT,
+                )
 
 
 def run_lexicon_job(
@@ -90,23 +90,39 @@ def run_lexicon_job(
     threshold: float | None = None,
     text_column: str = "text",
     encoding: str | None = None,
+    held_out: Sequence[Path] | None = None,
+    tokenizer: str = "fitted",
     run: Callable[..., Iterator[Any]] = map,
 ) -> LexiconReport:
+    """held_out: .spacy files whose text is left out of `texts`. By default they are the dev and
+    test sets that lie beside the corpus.
+    """
     wanted = check_settings("tag-pmi" if kind == "auto" else kind, threshold)
-    with explain_language(lang):
-        spacy.util.get_lang_class(lang)
-    options = TextOptions(text_column=text_column, encoding=encoding, passage_size=BATCH_CHARACTERS)
+    segmenter = segmenter_for(blank_pipeline(lang))
+    options = TextOptions(
+        text_column=text_column, encoding=encoding, passage_size=BATCH_CHARACTERS, lang=lang
+    )
     inputs = [Texts(path, options) for path in (corpus, *texts)]
-    encoder = Encoder(lang, Tagger(tagger) if tagger and wanted.uses_tags else None)
-    batches = run(encoder, batch_documents(chain.from_iterable(map(Texts.strictly, inputs))))
+    gold = _read_gold(corpus) if corpus.suffix == ".spacy" and corpus.is_file() else []
+    if tokenizer == "fitted":
+        segmenter.fit(gold)
+    if held_out is None:
+        held_out = [*filter(Path.is_file, (corpus.parent / f"{name}.spacy" for name in PARTS[1:]))]
+    excluded = HeldOutText(each.text for path in held_out if texts for each in _read_gold(path))
+    part_size = max(_SHORTEST_PART, sum(len(each.text) for each in gold) // _MOST_PARTS)
+    documents = _name_sources(inputs, gold, excluded, part_size)
+    tagging = Tagger(tagger) if tagger and wanted.uses_tags else None
+    batches = run(Encoder(segmenter.state, tagging, part_size), batch_documents(documents))
     chunks = join_chunks(chunk for batch in batches for chunk in batch)
     hint = "Free 8 bytes for each word of the text, or set TMPDIR to a folder on another disk."
     with explain_full_disk(tempfile.gettempdir(), hint), spooled(chunks, run) as quiet_scan:
         scan = _with_progress(quiet_scan)
-        vocabulary = count_vocabulary(scan)
+        vocabulary = counting.count_vocabulary(scan)
         n_words, n_tagged = int(vocabulary.words.counts.sum()), int(vocabulary.tags.counts.sum())
         settings = wanted
         notes = [note for each in inputs for note in each.notes()]
+        if excluded.n_blanked:
+            notes.append(f"Left out {excluded.n_blanked:,} passage(s) that hold dev or test text.")
         if wanted.uses_tags and not n_tagged:
             settings = check_settings(wanted.kind.replace("tag-", "word-"), threshold)
             why = (
@@ -126,6 +142,28 @@ def run_lexicon_job(
             notes.append(f"The kind {kind} uses no tags, so {tagger} was not run.")
         lexicon = build_from_scan(scan, vocabulary, settings)
     return LexiconReport(lexicon, settings.threshold, n_words, notes)
+
+
+def _read_gold(path: Path) -> list[Document]:
+    with quick_msgpack():
+        return [*map(from_doc, parse_docbin(path.read_bytes(), Place(str(path))).get_docs(Vocab()))]
+
+
+def _name_sources(
+    inputs: Sequence[Texts], gold: Sequence[Document], excluded: HeldOutText, part_size: int
+) -> Iterator[Document]:
+    """Give one id to what is from one source: a group, a document's sentences, a text's copies."""
+    sources: dict[int, str] = {}
+    sizes: Counter[str] = Counter()
+    groups = chain((each.group for each in gold), repeat(""))
+    for document, group in zip(inputs[0].strictly(), groups, strict=False):
+        name = group or document.id
+        part = f"{name}:{sizes[name] // part_size}"
+        sizes[name] += len(document.text)
+        yield replace(document, id=sources.setdefault(text_fingerprint(document.text), part))
+    for document in chain.from_iterable(map(Texts.strictly, inputs[1:])):
+        name = sources.get(fingerprint := text_fingerprint(document.text), str(fingerprint))
+        yield replace(document, id=name, text=excluded.blank_out(document.text))
 
 
 def _with_progress(scan: Scan) -> Scan:

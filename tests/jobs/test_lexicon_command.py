@@ -1,5 +1,11 @@
-import pytest
+import textwrap
+import unicodedata
 
+import pytest
+import spacy
+from spacy.tokens import DocBin
+
+from spacy_nested_ner import set_mentions
 from spacy_nested_ner.errors import NestedNERError
 from spacy_nested_ner.lexicon import Lexicon, build_lexicon
 from spacy_nested_ner.training import lexicon_step as lexicon_job
@@ -78,5 +84,42 @@ def test_bad_input_stops_the_build(build, cli, write_corpus, write_jsonl, tmp_pa
         with pytest.raises(NestedNERError, match=message):
             build(corpus, *options)
     assert not (tmp_path / "lexicon").exists()
-    with pytest.raises(NestedNERError, match="Name a new file"):
+    with pytest.raises(NestedNERError, match="is an input"):
         cli("lexicon", corpus, corpus)
+
+
+def write_docs(path, texts, user_data=()):
+    docs = [spacy.blank("xx")(text) if isinstance(text, str) else text for text in texts]
+    for doc, own in zip(docs, user_data, strict=False):
+        doc.user_data.update(own)
+    DocBin(docs=docs, store_user_data=True).to_disk(path)
+    return path
+
+
+def test_text_that_repeats_the_dev_or_test_set_stays_out(build, write_corpus, write, tmp_path):
+    dev = "Żaneta Quillfeather was admitted on Monday with a cough, and went home on Friday."
+    test = "Zorvexine twice a day."
+    write_docs(tmp_path / "dev.spacy", [dev])
+    write_docs(tmp_path / "test.spacy", [test])
+    filler = "Nurses change shifts at noon. " * 60
+    copies = textwrap.fill(unicodedata.normalize("NFD", dev.upper()), 20), test.replace(".", " .")
+    for number, copy in enumerate(copies * 2):
+        write(f"texts/{number}.txt", f"Note {number}. {filler}{copy} {filler}")
+    lexicon, output = build(write_corpus(), "--text", tmp_path / "texts")
+    assert "nurses" in lexicon.words and "that hold dev or test text" in output
+    assert not {"żaneta", "quillfeather", "friday", "zorvexine"} & set(lexicon.words)
+    report = lexicon_job.run_lexicon_job(
+        write_corpus(), [tmp_path / "texts"], lang="en", held_out=[]
+    )
+    assert {"żaneta", "quillfeather", "friday", "zorvexine"} <= set(report.lexicon.words)
+
+
+def test_the_words_are_those_that_the_model_will_read(tmp_path):
+    nlp = spacy.blank("xx")
+    docs = [nlp(f"Give aspirin|daily {number} 北京") for number in range(9)]
+    for doc in docs:
+        set_mentions(doc, [([(5, 12)], "DRUG")])
+    corpus = write_docs(tmp_path / "corpus.spacy", docs)
+    for tokenizer, word in ("fitted", "aspirin"), ("stock", "aspirin|daily"):
+        report = lexicon_job.run_lexicon_job(corpus, [], lang="en", tokenizer=tokenizer)
+        assert {word, "北", "京"} <= set(report.lexicon.words)
