@@ -34,7 +34,7 @@ vars:
   vectors: ""
   # A Hugging Face model's name or folder. Empty is the config's own choice.
   transformer: ""
-  # fitted adds rules that split tokens where the training mentions end. stock adds none.
+  # fitted also cuts words where the training mentions start and end. stock does not.
   tokenizer: "fitted"
   # A trained pipeline to continue from.
   base: ""
@@ -129,7 +129,7 @@ commands:
   - name: "lexicon"
     help: "Compute PMI over the tagged corpus and any unlabelled text"
     script:
-      - 'python -m spacy_nested_ner lexicon corpus/tagged.spacy corpus/lexicon --lang ${vars.lang} --kind ${vars.lexicon} --text "${vars.text}" --text-column "${vars.text_column}" --encoding "${vars.text_encoding}" --tagger "${vars.tagger}"'
+      - 'python -m spacy_nested_ner lexicon corpus/tagged.spacy corpus/lexicon --lang ${vars.lang} --kind ${vars.lexicon} --text "${vars.text}" --text-column "${vars.text_column}" --encoding "${vars.text_encoding}" --tagger "${vars.tagger}" --tokenizer ${vars.tokenizer}'
     deps: ["corpus/tagged.spacy"]
     outputs: ["corpus/lexicon"]
     no_skip: true

@@ -2,7 +2,7 @@
 
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -120,7 +120,10 @@ def lexicon(
         ),
     ] = None,
     text_column: TextColumn = "text",
-    tagger: Annotated[str, typer.Option(help="A spaCy pipeline for text that has no tags.")] = "",
+    tagger: Tagger = "",
+    tokenizer: Annotated[
+        Literal["fitted", "stock"], typer.Option(help=SETTING_HELP["tokenizer"])
+    ] = "fitted",
     threshold: Annotated[
         str, typer.Option(metavar="NUMBER", help="The least PMI or count. Default: the paper's.")
     ] = "",
@@ -147,6 +150,7 @@ def lexicon(
             lang=lang,
             kind=kind or "auto",
             tagger=tagger,
+            tokenizer=tokenizer,
             threshold=least,
             text_column=text_column,
             encoding=encoding or None,

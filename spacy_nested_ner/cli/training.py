@@ -124,6 +124,8 @@ def fit(
         from ..training import train as training
 
         splits = {"train": train, "dev": dev}
+        if (test := dev.with_name("test.spacy")).is_file():
+            splits["test"] = test  # to keep its text out of the lexicon
         model = training.train(settings, splits, output, log, table=sys.stdout, reuse=reuse)
         # In the project, the lexicon is a step of its own, which records how it was built.
         own = ("lexicon", "text", "text_column", "text_encoding")

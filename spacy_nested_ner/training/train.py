@@ -131,6 +131,8 @@ def build_lexicon_file(
         lang=settings.lang,
         kind=settings.lexicon or "auto",
         tagger=settings.tagger,
+        tokenizer=settings.tokenizer,
+        held_out=[path for name, path in files.items() if name != "train"],
         text_column=settings.text_column,
         encoding=settings.text_encoding or None,
     )

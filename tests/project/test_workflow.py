@@ -36,6 +36,11 @@ def test_it_learns_the_sample_with_a_lexicon_of_tag_pmi(project):
     assert spacy.load(project.model).get_pipe("nested_ner").cfg["calibration"] != [1, 0]
 
 
+def test_the_command_trains_the_same_model_as_the_workflow(project, run):
+    shutil.copytree(project.path, Path.cwd(), dirs_exist_ok=True)
+    assert "Kept training/model-best, which the same settings and data made" in run("train")
+
+
 @pytest.mark.parametrize("page", EXAMPLES)
 def test_the_examples_in_the_docs(project, monkeypatch, page):
     monkeypatch.chdir(project.path)
