@@ -1,9 +1,9 @@
 """Train a peer: spaCy's own efficiency recipe for it, with numpy's BLAS and nothing pretrained.
 
-    python benchmarks/peers.py PEER CORPUS_DIR OUTPUT_DIR [LANG] [LONGEST_SPAN]
+    python benchmarks/peers.py PEER CORPUS_DIR OUTPUT_DIR [LANG] [LONGEST_SPAN] [KEY=VALUE ...]
 
 PEER is spancat, finder (span_finder, then spancat), ners (one stock ner for each label) or
-frozen-spancat, which alone has something pretrained.
+frozen-spancat, which alone has something pretrained. KEY=VALUE overrides spancat's config.
 OUTPUT_DIR/model-best gets the thresholds that score best on the dev set.
 """
 
@@ -56,9 +56,11 @@ def recipe(pipeline: list[str], lang: str, corpus: Path, output: Path) -> Config
     return config
 
 
-def spancat(corpus: Path, output: Path, lang: str, longest_span: int) -> Language:
+def spancat(corpus: Path, output: Path, lang: str, longest_span: int, *settings: str) -> Language:
     config = recipe(["spancat"], lang, corpus, output)
     config["components"]["spancat"]["suggester"]["sizes"] = list(range(1, longest_span + 1))
+    overrides = {key: json.loads(value) for key, value in (each.split("=") for each in settings)}
+    config = Config().from_str(config.to_str(), interpolate=False, overrides=overrides)
     train(init_nlp(config), output)
     return tuned(output, corpus, {"spancat": SPANCAT_THRESHOLDS})
 
@@ -151,11 +153,13 @@ def tuned(output: Path, corpus: Path, thresholds: dict[str, tuple[float, ...]]) 
 PEERS = {"spancat": spancat, "finder": finder, "ners": ners, "frozen-spancat": frozen_spancat}
 
 
-def main(peer: str, corpus: str, output: str, lang: str = "en", longest_span: str = "8") -> None:
+def main(
+    peer: str, corpus: str, output: str, lang: str = "en", longest_span: str = "8", *settings: str
+) -> None:
     # On some processors thinc's own BLIS runs at a third of this speed.
     set_current_ops(NumpyOps(use_blis=False))
     with quick_msgpack():  # we train with this, so the peer gets it too
-        nlp = PEERS[peer](Path(corpus), Path(output), lang, int(longest_span))
+        nlp = PEERS[peer](Path(corpus), Path(output), lang, int(longest_span), *settings)
     nlp.to_disk(Path(output) / "model-best")
 
 

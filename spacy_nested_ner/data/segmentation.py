@@ -8,6 +8,7 @@ from itertools import chain, compress, pairwise
 from typing import Any, NamedTuple, Self
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import srsly
 from spacy.attrs import ENT_TYPE, IDX, IS_SPACE, LEMMA, LENGTH, MORPH, ORTH, POS, SPACY, TAG
 from spacy.language import Language
@@ -89,7 +90,10 @@ class Segmented:
     def moved_to(self, host: Doc) -> "Segmented":
         """The same words in the vocabulary of `host`, with the tags of the tokens they lie in."""
         own, theirs = self.doc.to_array(_SPELLING), host.to_array(_SPELLING)
-        if own.shape == theirs.shape and (own == theirs).all():
+        if host.has_unknown_spaces:  # Doc(words=...) puts spaces where such scripts have none
+            is_tight = np.array([*map(is_unspaced, token_texts(self.doc)), False])
+            own[is_tight[:-1] | is_tight[1:], 1] = 0
+        if np.array_equal(own, theirs):
             return Segmented(host)
         if self.doc.vocab is not host.vocab:
             self.doc = Doc(host.vocab, token_texts(self.doc), own[:, 1].tolist())

@@ -147,8 +147,6 @@ class NestedNER(Rehearsable, TrainablePipe):
         texts = self._read_words([example.predicted for example in examples])
         self._gold(examples, texts, "the training data", is_corpus=True)
 
-    survey = scan
-
     def segment(self, docs: Iterable[Doc]) -> list[Doc]:
         """The Docs as the model reads them."""
         return [words.doc for words in self._read_words(list(docs))]

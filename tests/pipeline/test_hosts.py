@@ -142,6 +142,8 @@ def test_given_tokens_are_kept_with_their_tags(nlp):
     assert [span.text for span in nlp(doc).spans["sc"]] == ["北京医院", "北京医院", "上海"]
     (own,) = nlp.get_pipe("nested_ner").segment([doc])
     assert "".join(token.tag_ for token in own) == "PVNNNNCNNVV."
+    unspaced = nlp(Doc(nlp.vocab, words))
+    assert [m.score for m in get_mentions(unspaced)] == [m.score for m in get_mentions(doc)]
 
 
 def test_a_rule_keeps_its_characters_and_its_ids(nlp):

@@ -1,1 +1,0 @@
-from .component import Calibration  # noqa: F401

@@ -1,1 +1,0 @@
-from .fine_tuning import start_from  # noqa: F401
