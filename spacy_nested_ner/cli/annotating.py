@@ -116,7 +116,7 @@ def convert(
     print("\n".join([report.describe(verbose), *notes, f"Wrote {project_url(output) or output}"]))
 
 
-@with_flags("lang", reading=True)
+@with_flags("lang", "tokenizer", "base", reading=True)
 def check(
     train: Annotated[Path, typer.Argument(help="The training data, in any format.")],
     dev: Annotated[Path | None, typer.Argument(help="The dev data, in any format.")] = None,
@@ -126,11 +126,18 @@ def check(
     flags: Flags,
 ) -> None:
     """Count a corpus's mentions, and show what the model could not learn from it."""
-    from ..corpus.checks import run as checking
+    from ..corpus import checking
+    from ..training.config import find_segmentation
 
     settings = own_settings(flags)
     print(
         checking.check(
-            train, dev, test, lang=settings.lang, options=settings.options, verbose=verbose
+            train,
+            dev,
+            test,
+            lang=settings.lang,
+            options=settings.options,
+            verbose=verbose,
+            tokenizer=find_segmentation(settings),
         )
     )

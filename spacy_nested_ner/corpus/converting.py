@@ -15,7 +15,8 @@ from spacy.tokens import Doc, DocBin
 from .._compat import quick_msgpack
 from ..data.docs import from_doc, to_doc
 from ..data.document import PARTS, Document, Place, text_key
-from ..data.fingerprints import text_fingerprint
+from ..data.segmentation import SEGMENTER
+from ..data.text import text_fingerprint
 from ..errors import NestedNERError, NestedNERWarning
 from ..files import atomic_write, check_outputs
 from ..io.format import Setup
@@ -33,7 +34,7 @@ from .splitting import HELD_OUT_SHARE, split
 
 def blank_pipeline(lang: str) -> Language:
     with explain_language(lang):
-        return spacy.blank(lang)
+        return spacy.blank(lang, config={"nlp": {"tokenizer": SEGMENTER}})
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..data.document import PARTS, Document
-from ..data.fingerprints import text_fingerprint
+from ..data.text import text_fingerprint
 from ..errors import NestedNERError
 from ..io.json_values import list_keys, pick
 from ..io.report import Report

@@ -10,8 +10,8 @@ from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
 from ..errors import NestedNERError
-from .fingerprints import text_fingerprint
 from .nesting import Extent, depths_of, parents
+from .text import text_fingerprint, trim
 
 SPANS_KEY = "sc"
 ENTS_KEY = "ents"  # as a spans key, it stands for doc.ents
@@ -109,12 +109,11 @@ class Mention:
 
 
 def tidy_fragments(text: str, fragments: Iterable[Extent]) -> tuple[Extent, ...]:
-    """In order and without whitespace at their edges. Those that only whitespace parts are one."""
+    """In order and with no blanks at their edges. Those that only whitespace parts are one."""
     tidy: list[Extent] = []
     for start, end in sorted(fragments):
-        if words := text[start:end].strip():
-            start = text.index(words, start)
-            end = start + len(words)
+        start, end = trim(text, start, end)
+        if start < end:
             if tidy and not text[tidy[-1][1] : start].strip():
                 start, end = min(start, tidy[-1][0]), max(end, tidy.pop()[1])
             tidy.append((start, end))

@@ -81,6 +81,10 @@ def _terms(rows: list[Row], head: int | None, kind: str) -> list[tuple[Place, st
             f"few lines have a comma, so it may be part of this term. {_ADD_HEADER}, or save the "
             "list as .txt."
         )
+    if not header and len(labelled) > 2 and labelled == rows[1:]:
+        raise rows[0].place.error(
+            f"only this line has no label, so it may be a title. {_ADD_HEADER}, or delete the line."
+        )
     endings = [re.findall(r"[,;](\S[^,;]*)$", _cell(row, 0)) for row in rows]
     if (
         kind == "tsv"

@@ -1,7 +1,7 @@
 """The unlabelled texts that are most worth annotating next.
 
-A text is worth the errors that the model expects in it, for each word that must be read. A doubt
-counts for more the commoner its word is in the pool, and for less once a chosen text has that word.
+A text is worth the errors that the model expects in it, for each word that must be read. An
+uncertain word counts for more if it is common in the pool, and for less once a chosen text has it.
 """
 
 import heapq
@@ -43,7 +43,7 @@ from ..pipeline.component import NestedNER
 from .apply import annotate, check_length
 
 _COMMON = 400  # occurrences, past which a word counts for no more
-_REPEAT = 0.8  # what a doubt is still worth, for each chosen text that has its word
+_REPEAT = 0.8  # what a word is still worth, for each chosen text that has it
 _OPENING_COST = 5  # words, so that a text is not chosen merely for being short
 # Any version of a text says that it is done, so there is nothing to stop for.
 EXCLUDING = Options(prefer=ALL, layer=ALL, empty="warn", unchanged="keep")
@@ -56,7 +56,7 @@ class Candidate(NamedTuple):
     n_words: int
     words: Ints  # distinct
     counts: Ints
-    doubts: Floats  # the largest at each of them
+    uncertainty: Floats  # the largest at each of them
 
 
 class Suggestions(NamedTuple):
@@ -203,14 +203,14 @@ def read_candidates(nlp: Language, pool: Iterable[Document]) -> Iterator[Candida
         with nlp.memory_zone():
             docs = list(nlp.pipe((each.text for each in batch), disable=later))
             chart = pipe.model.predict(pipe.segment(docs))
-            found, doubts = chart.words, chart.uncertainty()
+            found, uncertainty = chart.words, chart.uncertainty()
         edges = found.word_edges.tolist()
         for document, first, stop in zip(batch, edges, edges[1:], strict=False):
             words, kinds, counts = np.unique(
                 found.keys[first:stop], return_inverse=True, return_counts=True
             )
             largest = np.zeros(len(words))
-            np.maximum.at(largest, kinds, doubts[first:stop])
+            np.maximum.at(largest, kinds, uncertainty[first:stop])
             yield Candidate(document, stop - first, words, counts, largest)
 
 
@@ -223,7 +223,9 @@ def rank(candidates: Sequence[Candidate]) -> Iterator[Candidate]:
 
     def entry(index: int) -> tuple[float, int]:
         each = candidates[index]
-        return -float(each.doubts @ weights[own[index]]) / (each.n_words + _OPENING_COST), index
+        return -float(each.uncertainty @ weights[own[index]]) / (
+            each.n_words + _OPENING_COST
+        ), index
 
     heap = sorted(map(entry, range(len(candidates))))
     while heap:
@@ -240,6 +242,6 @@ def _find_component(nlp: Language) -> NestedNER:
         if isinstance(pipe, NestedNER):
             return pipe
     raise NestedNERError(
-        f"Suggesting needs the doubts of a nested_ner component, and the pipeline has only "
+        f"Suggesting needs the uncertainty of a nested_ner component, and the pipeline has only "
         f"{nlp.pipe_names}. Name one that this project trained."
     )

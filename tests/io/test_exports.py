@@ -54,7 +54,7 @@ def test_what_we_write_we_read_back(export, read, tmp_path, tool):
 @pytest.mark.parametrize("tool", TOOLS)
 def test_any_mentions_in_any_text_come_back(read, tmp_path_factory, monkeypatch, tool):
     nlp = spacy.blank("xx")
-    monkeypatch.setattr(spacy, "blank", lambda lang: nlp)
+    monkeypatch.setattr(spacy, "blank", lambda lang, config: nlp)
     pieces = [
         "a",
         "Bé",

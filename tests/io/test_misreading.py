@@ -7,6 +7,7 @@ import zipfile
 import pytest
 
 from spacy_nested_ner.errors import NestedNERError
+from spacy_nested_ner.io.terms import read_terms
 
 TEXT = "The Bank of Ghana hired Ana."
 SPANS = [(4, 17, "ORG"), (12, 17, "GPE"), (24, 27, "PER")]
@@ -276,3 +277,10 @@ def test_the_originals_of_a_project_are_not_gold(write, read, tmp_path, zipped):
     export("curation/a.iob/CURATION_USER.conll", "PER")
     assert read(tmp_path).mentions == [ANA]
     assert read(tmp_path, annotator="bo").mentions == [("Ana", "LOC")]
+
+
+def test_a_row_of_totals_is_no_document_and_a_title_no_term(write, read):
+    path = write("a.csv", "text,label,start,end\nAna ran,PER,0,3\nBo sat,PER,0,2\nTotal,2,,\n")
+    assert [each.text for each in read(path).records] == ["Ana ran", "Bo sat"]
+    with pytest.raises(NestedNERError, match=r"line 1: .*may be a title"):
+        read_terms(write("b.csv", "Our drugs\naspirin,DRUG\ninsulin,DRUG\nheparin,DRUG\n"))

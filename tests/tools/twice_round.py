@@ -46,7 +46,8 @@ def day(text):
 
 
 @pytest.fixture
-def first_round(write):
+def first_round(write, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     write("texts.jsonl", [{"id": f"d{k}", "text": record(k)["text"]} for k in range(100, 130)])
     write("annotations/first.jsonl", [record(k) for k in range(40)])
 

@@ -46,8 +46,8 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
 
 
 def read_docs(docs: list[Any], source: Source, options: Options, report: Report) -> list[Document]:
-    from ...data.docs import from_doc, mentions_under, spans_under
-    from ...data.fragments import mention_keys, read_fragments
+    from ...data.docs import from_doc
+    from ...data.spans import mention_keys, mentions_under, read_fragments, spans_under
 
     filled = (
         key

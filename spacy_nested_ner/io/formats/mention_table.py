@@ -89,6 +89,8 @@ def matches(source: Source, options: Options | None = None) -> bool:
 
 def read(source: Source, options: Options, report: Report) -> list[Document]:
     entries = list(_entries(source, options, report))
+    if entries and _is_total(entries[-1]):
+        report.notes["a row of totals was left out"].append(entries.pop().place)
     if not entries:
         return []
     if options.texts or not _holds_its_texts(entries):
@@ -108,6 +110,12 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
             document.mentions.append(_mention(entry, document.text))
     _unify_labels([mention for document in documents for mention in document.mentions])
     return to_code_points(documents, options, report, any_ends=True)
+
+
+def _is_total(entry: Entry) -> bool:
+    names = {cell.strip(" :").casefold() for cell in (entry.id, entry.text)}
+    is_mention = entry.start or entry.label.strip("0123456789")
+    return not is_mention and bool(names & {"total", "totals", "grand total", "sum"})
 
 
 def _unify_labels(mentions: list[Mention]) -> None:

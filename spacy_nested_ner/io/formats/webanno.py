@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...data.document import Document, Mention, Place, guess_mark
+from ...data.text import SENTENCE_MARKS
 from .. import limits
 from ..format import Format, Setup, Writer, free_path, tool_mentions
 from ..inception import choose_feature, mark_version
@@ -36,7 +37,7 @@ _SPECIAL_IN_CELL = re.compile(r"->|[\\\[\]|_;*\t\n]")
 _PICTURES = {code: 0x2400 + code for code in range(32)}
 # A sentence may not end in whitespace, so its id keeps that, in hexadecimal.
 _GAP = re.compile(r"#Sentence\.id=s\d+-gap-((?:[0-9a-f]{4})*)(?:-.*)?")
-_SENTENCE_END = re.compile(r"[\r\n]|[.!?]\s|[。！？]")
+_SENTENCE_END = re.compile(rf"[\r\n]|[.!?]\s|[{SENTENCE_MARKS}]")
 _HEADER = (
     "#FORMAT=WebAnno TSV 3.3\n"
     "#T_SP=de.tudarmstadt.ukp.dkpro.core.api.ner.type.NamedEntity|value\n\n"
