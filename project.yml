@@ -115,7 +115,7 @@ commands:
   - name: "check"
     help: "Count the mentions, and list what the model could not learn"
     script:
-      - "python -m spacy_nested_ner check corpus/train.spacy corpus/dev.spacy corpus/test.spacy --lang ${vars.lang}"
+      - 'python -m spacy_nested_ner check corpus/train.spacy corpus/dev.spacy corpus/test.spacy --lang ${vars.lang} --tokenizer ${vars.tokenizer} --base "${vars.base}"'
     deps: ["corpus/train.spacy", "corpus/dev.spacy", "corpus/test.spacy"]
 
   - name: "tag"
