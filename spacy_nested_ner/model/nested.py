@@ -19,7 +19,7 @@ from thinc.api import Model, deserialize_attr, serialize_attr
 from ..data.nesting import Extent
 from ..errors import NestedNERError
 from ..lexicon import Lexicon
-from ..lexicon.merging import merge_lexicons
+from ..lexicon.lexicon import merge_lexicons
 from .backend import has_bfloat16
 from .decoding import Candidates, ScoredMention, min_probability
 from .encoders.bilstm import BiLSTMLayer

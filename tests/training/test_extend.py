@@ -7,7 +7,7 @@ from spacy.training import Example
 
 from spacy_nested_ner import NestedNERError
 from spacy_nested_ner.lexicon import build_lexicon
-from spacy_nested_ner.lexicon.merging import merge_lexicons
+from spacy_nested_ner.lexicon.lexicon import merge_lexicons
 from spacy_nested_ner.training.extending import extend_pipeline
 
 PLACES, PEOPLE = ["oslo", "lyon", "bonn", "kiev", "rome"], ["ana", "bob", "eve", "kim", "lee"]
