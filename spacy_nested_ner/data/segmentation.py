@@ -5,7 +5,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property, lru_cache
 from itertools import chain, compress, pairwise
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -32,7 +32,7 @@ _LONG_RUN = re.compile(rf"(?<!\S)\S{{{_LONGEST_RUN + 1},}}")
 _PART_OF_RUN = re.compile(rf"\S{{{_LONGEST_RUN // 2},{_LONGEST_RUN - 1}}}\W|\S{{1,{_LONGEST_RUN}}}")
 _WORD_OR_SPACE = re.compile(r"\S(?:.*\S)?|\s+", re.DOTALL)
 _PATTERNS = ("prefix_search", "suffix_search", "infix_finditer", "token_match", "url_match")
-_RANGES: Any = [IDX, LENGTH, IS_SPACE]
+_RANGES: Any = [IDX, LENGTH]
 _SPELLING: Any = [ORTH, SPACY]
 _FEATURES: Any = [
     TAG,
@@ -48,27 +48,38 @@ class Segmented:
     """A text as the model reads it. All offsets are into the text as it was given."""
 
     def __init__(self, doc: Doc, spelling: Spelling | None = None) -> None:
-        self.doc = doc
-        table = doc.to_array(_RANGES)
-        self._is_word = table[:, 2] == 0
-        # Unlike the words, the tokens include whitespace.
-        self.token_starts: list[int] = table[:, 0].tolist()
-        self.token_ends: list[int] = (table[:, 0] + table[:, 1]).tolist()
-        if spelling:
-            self.token_starts = [spelling.starts[start] for start in self.token_starts]
-            self.token_ends = [spelling.ends[end - 1] for end in self.token_ends]
+        self.doc, self._spelling = doc, spelling
+
+    @cached_property
+    def tokens(self) -> list[Extent]:
+        """The range of each token. Unlike the words, they include whitespace."""
+        ranges = [(start, start + size) for start, size in self.doc.to_array(_RANGES).tolist()]
+        if spelling := self._spelling:
+            return [(spelling.starts[start], spelling.ends[end - 1]) for start, end in ranges]
+        return ranges
+
+    @cached_property
+    def _is_word(self) -> list[bool]:
+        return (self.doc.to_array(IS_SPACE) == 0).tolist()
 
     @cached_property
     def starts(self) -> list[int]:
-        return list(compress(self.token_starts, self._is_word.tolist()))
+        return [start for start, _ in compress(self.tokens, self._is_word)]
 
     @cached_property
     def ends(self) -> list[int]:
-        return list(compress(self.token_ends, self._is_word.tolist()))
+        return [end for _, end in compress(self.tokens, self._is_word)]
 
     @cached_property
     def spellings(self) -> list[str]:
-        return list(compress(token_texts(self.doc), self._is_word.tolist()))
+        return list(compress(token_texts(self.doc), self._is_word))
+
+    def characters(self, first: int, stop: int) -> Extent:
+        """The range of the text for a range of tokens."""
+        if self._spelling or self.doc.has_unknown_spaces:
+            return self.tokens[first][0], self.tokens[stop - 1][1]
+        span = self.doc[first:stop]
+        return span.start_char, span.end_char
 
     def touching(self, start: int, end: int) -> Extent:
         """The range of words that share a character with a range of the text."""
@@ -95,11 +106,12 @@ class Segmented:
             own[is_tight[:-1] | is_tight[1:], 1] = 0
         if np.array_equal(own, theirs):
             return Segmented(host)
+        starts = [start for start, _ in self.tokens]  # cached before any space is taken out
         if self.doc.vocab is not host.vocab:
             self.doc = Doc(host.vocab, token_texts(self.doc), own[:, 1].tolist())
         self.doc.has_unknown_spaces = host.has_unknown_spaces
         if (features := host.to_array(_FEATURES)).any():
-            places = host.to_array(IDX).astype(int).searchsorted(self.token_starts, "right") - 1
+            places = host.to_array(IDX).astype(int).searchsorted(starts, "right") - 1
             self.doc.from_array(_FEATURES, features[places])
         return self
 
@@ -123,14 +135,11 @@ class LinearTokenizer(Tokenizer):
         return Doc(self.vocab, [word for doc in docs for word in token_texts(doc)], spaces)
 
 
-class _Origin(NamedTuple):
-    segmenter: "Segmenter"
-    n_changes: int  # the segmenter's, when it made the Doc
-    n_tokens: int
-    words: Segmented | None  # if they are not the Doc's own tokens
-
-
-_origins: WeakKeyDictionary[Doc, _Origin] = WeakKeyDictionary()
+# For each Doc: its segmenter and that one's n_changes, its length, and its words if they are not
+# its own tokens.
+_origins: WeakKeyDictionary[Doc, tuple["Segmenter", int, int, Segmented | None]] = (
+    WeakKeyDictionary()
+)
 
 
 class Segmenter(LinearTokenizer):
@@ -146,19 +155,21 @@ class Segmenter(LinearTokenizer):
         words = Segmented(doc, spelling) if spelling else None
         if words:
             doc = cut_text(self.vocab, text, [*words.starts, *words.ends])
-        _origins[doc] = _Origin(self, self.n_changes, len(doc), words)
+        _origins[doc] = self, self.n_changes, len(doc), words
         return doc
 
     def words(self, text: str) -> Segmented:
         return Segmented(*self._cut(text))
 
     def _cut(self, text: str) -> tuple[Doc, Spelling | None]:
+        has_affixes = self.cuts is not None and any(self.cuts[1:])
+        if text.isascii() and not has_affixes:
+            return super().__call__(text), None
         spelling = respell(text)
         plain = spelling.plain if spelling else text
         ranges = [m.span() for m in UNSPACED_CLUSTER.finditer(plain)] if is_unspaced(plain) else []
         # To the rules such characters are spaces, so the words and numbers among them stay whole.
         doc = super().__call__(_blank_out(plain, ranges))
-        has_affixes = self.cuts is not None and any(self.cuts[1:])
         if not ranges and not has_affixes:
             return doc, spelling
         words = Segmented(doc)
@@ -270,7 +281,7 @@ def segment(doc: Doc, state: bytes) -> Segmented:
     """
     if origin := _origins.get(doc):
         maker, n_changes, n_tokens, words = origin
-        if (n_changes, n_tokens) == (maker.n_changes, len(doc)) and maker.state == state:
+        if (maker.n_changes, len(doc), hash(maker.state)) == (n_changes, n_tokens, hash(state)):
             return words.moved_to(doc) if words else Segmented(doc)
     segmenter = load_segmenter(state)
     if len(segmenter.vocab) > _WORDS_KEPT:  # no memory zone reaches this vocabulary

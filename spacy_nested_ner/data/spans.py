@@ -94,17 +94,16 @@ def exact_extent(span: Span) -> Extent:
 
 
 def write_mentions(
-    doc: Doc,
-    key: str,
-    mentions: Sequence[Mention],
-    sources: Mapping[Mention, Span | None] | None = None,
+    doc: Doc, key: str, mentions: Sequence[Mention], sources: Mapping[Mention, Span] | None = None
 ) -> None:
     """Replace the group's mentions, in this order. One of `sources` keeps its id and kb_id."""
     starts = doc.to_array(IDX).tolist() if mentions else []
     data: dict[Any, Any] = doc.user_data
+    has_others = False
     for place, groups in data.items():
         if isinstance(place, tuple) and place[:2] == ("._.", SCORES) and groups:
             data[place] = {name: own for name, own in groups.items() if name != key}
+            has_others |= bool(data[place])
 
     def cover(start: int, end: int, label: str) -> Span:
         span = Span(doc, bisect_right(starts, start) - 1, bisect_left(starts, end), label)
@@ -126,14 +125,14 @@ def write_mentions(
         else:
             if sources and (source := sources.get(mention)) is not None:
                 first.id, first.kb_id = source.id or first.id, source.kb_id
-            if mention.score is not None and stored_scores(spans).keys() - {key}:
+            if has_others and mention.score is not None and stored_scores(spans).keys() - {key}:
                 _name_group(first, key)
             whole.append((first, mention.score))
         store_score(spans, key, mention.score)
     _write_group(doc, key, whole)
     if fragments:
         _write_group(doc, fragments_key(key), fragments)
-    elif _is_ours(doc.spans.get(fragments_key(key))):
+    elif fragments_key(key) in doc.spans and _is_ours(doc.spans[fragments_key(key)]):
         del doc.spans[fragments_key(key)]
 
 

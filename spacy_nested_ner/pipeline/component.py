@@ -25,7 +25,7 @@ from ..data.text import doc_fingerprint
 from ..errors import NestedNERError, NestedNERWarning
 from ..lexicon import Lexicon, build_lexicon
 from ..model.decoding import largest_non_crossing
-from ..model.gold import Gold
+from ..model.gold import Edges, Gold
 from ..model.nested import NestedModel
 from .targets import check_gold_is_under, gold_labels, load_terms, read_gold, read_mentions, warn_of
 
@@ -33,7 +33,8 @@ FORMAT_VERSION = 2
 # Among the model's attrs: the state of its Segmenter. Without one, as in format 1, the model reads
 # a Doc's own tokens.
 _SEGMENTER = "segmenter"
-Prediction = dict[Mention, Span | None]  # a Doc's mentions, each with the rule's span if it is one
+Rules = dict[Mention, Span]
+Prediction = tuple[list[Mention], Rules]  # a Doc's mentions: the model's, and the rules'
 _EDGE = 1e-7
 _PRIOR_STRENGTH = 5.0  # a pull towards no calibration, which only a small dev set feels
 
@@ -158,25 +159,30 @@ class NestedNER(Rehearsable, TrainablePipe):
         return [segment(doc, state) for doc in docs]
 
     def predict(self, docs: Iterable[Doc]) -> list[Prediction]:
+        """Segment each Doc, score its spans, and decode them around its rules' spans."""
         docs = list(docs)
         texts = self._read_words(docs)
-        predictions = [_read_rules(doc, self.cfg["rules_spans_key"]) for doc in docs]
-        fixed = [_fixed_spans(*pair) for pair in zip(predictions, texts, strict=True)]
+        rules = [_read_rules(doc, self.cfg["rules_spans_key"]) for doc in docs]
+        fixed = [
+            _fixed_spans(own, words) if own else [] for own, words in zip(rules, texts, strict=True)
+        ]
         chart = self.model.predict([words.doc for words in texts])
         found = chart.decode(self._raw_threshold(), fixed, tree_only=self.cfg["tree_only"])
         calibration, labels = Calibration(*self.cfg["calibration"]), self.cfg["labels"]
-        for prediction, words, mentions in zip(predictions, texts, found, strict=True):
-            starts, ends = words.token_starts, words.token_ends
-            for edges, label, probability in mentions:
-                pairs = zip(edges[::2], edges[1::2], strict=True)
-                fragments = tuple([(starts[first], ends[stop - 1]) for first, stop in pairs])
-                score = float(np.float32(calibration.apply(probability)))  # as the group holds it
-                prediction.setdefault(Mention(fragments, labels[label], score))
-        return predictions
+
+        def to_mention(words: Segmented, edges: Edges, label: int, probability: float) -> Mention:
+            fragments = tuple(map(words.characters, edges[::2], edges[1::2]))
+            score = float(np.float32(calibration.apply(probability)))  # as the group holds it
+            return Mention(fragments, labels[label], score)
+
+        return [
+            ([to_mention(words, *each) for each in mentions], own)
+            for words, mentions, own in zip(texts, found, rules, strict=True)
+        ]
 
     def set_annotations(self, docs: Iterable[Doc], scores: Sequence[Prediction]) -> None:
-        for doc, prediction in zip(docs, scores, strict=True):
-            write_mentions(doc, self.key, sorted(prediction, key=_reading_order), prediction)
+        for doc, (mentions, rules) in zip(docs, scores, strict=True):
+            write_mentions(doc, self.key, sorted([*rules, *mentions], key=_reading_order), rules)
             attrs = doc.spans[self.key].attrs
             attrs["scores"] = np.array(attrs.get("scores", ()), dtype=np.float32)
             if self.cfg["set_ents"] != "off":
@@ -290,29 +296,30 @@ class NestedNER(Rehearsable, TrainablePipe):
         return gold
 
 
-def _read_rules(doc: Doc, key: str | None) -> Prediction:
+def _read_rules(doc: Doc, key: str | None) -> Rules:
     """The spans of an earlier component that the tree must hold, without edge whitespace."""
-    found: Prediction = {}
-    for span in doc.spans.get(key, ()):
+    if not key or key not in doc.spans:
+        return {}
+    found: Rules = {}
+    for span in doc.spans[key]:  # type: ignore[attr-defined]
         if words := [token for token in span if not token.is_space]:
             start, end = exact_extent(span)
             extent = max(start, words[0].idx), min(end, words[-1].idx + len(words[-1]))
             found.setdefault(Mention((extent,), span.label_, 1.0), span)
     rules = sorted(found)
-    kept = largest_non_crossing([rule.extent for rule in rules]) if rules else ()
-    return {rules[k]: found[rules[k]] for k in kept}
+    return {rules[k]: found[rules[k]] for k in largest_non_crossing([r.extent for r in rules])}
 
 
-def _fixed_spans(rules: Iterable[Mention], words: Segmented) -> list[Extent]:
+def _fixed_spans(rules: Rules, words: Segmented) -> list[Extent]:
     """The model's tokens that they touch. Two that share one of those may cross there."""
-    starts, ends = words.token_starts, words.token_ends
+    starts, ends = zip(*words.tokens, strict=True) if words.tokens else ((), ())
     spans = [(bisect_right(ends, rule.start), bisect_left(starts, rule.end)) for rule in rules]
     spans = [(first, stop) for first, stop in spans if first < stop]
-    return [spans[k] for k in largest_non_crossing(spans)] if spans else []
+    return [spans[k] for k in largest_non_crossing(spans)]
 
 
 def _reading_order(mention: Mention) -> tuple:
-    if not mention.is_continuous:
+    if len(mention.fragments) > 1:
         return 1, mention.fragments, mention.label
     start, end = mention.fragments[0]
     return 0, start, -end, -(mention.score or 0), mention.label
