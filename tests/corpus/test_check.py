@@ -60,7 +60,7 @@ def test_recall_is_that_of_the_segmentation_in_use(write, lang, texts, stock_rec
     lines = [line(f"{k} {text}", (names.search(text)[0], "X")) for k in range(5) for text in texts]
     path = write("a.jsonl", lines)
     fitted, stock = (
-        str(check(path, lang=lang, options=Options(), tokenizer=kind))
+        str(check(path, lang=lang, options=Options(offsets="end-exclusive"), tokenizer=kind))
         for kind in ("fitted", "stock")
     )
     assert "train: 100.00%" in fitted and f"train: {stock_recall}.00%" in stock

@@ -153,8 +153,8 @@ def test_an_unannotated_text_teaches_nothing_about_covers(nlp):
 
 def test_a_long_doc_is_not_cut_inside_a_gap(nlp):
     doc = Doc.from_docs([example(nlp, *GAPS[1]).reference] * 5)
-    pieces = list(cut_doc(doc, 9))
-    assert len(pieces) == 5
+    pieces = list(cut_doc(doc, 16))
+    assert len(pieces) == 3
     assert [each for piece in pieces for each in describe(piece)] == describe(doc)
 
 
@@ -177,7 +177,7 @@ def test_the_outputs_of_apply_read_back_with_their_fragments(model, run, read, w
     texts = write("texts.jsonl", [{"id": k, "text": text} for k, (text, _) in enumerate(GAPS)])
     output = texts.with_name(f"mentions.{suffix}")
     run("apply", model, texts, output)
-    first, second, _ = read(output).records
+    first, second, _ = read(output, unchanged="keep").records
     assert [m.surface_text(first.text) for m in first.mentions] == [
         "Muscle cramps",
         "Muscle pain",

@@ -1,1 +1,0 @@
-from .. import checking as run  # noqa: F401

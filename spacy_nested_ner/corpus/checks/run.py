@@ -1,1 +1,0 @@
-from ..checking import Check, check  # noqa: F401

@@ -1,1 +1,0 @@
-from .loading import Tagger, tag_corpus  # noqa: F401
