@@ -1,6 +1,6 @@
 """What `suggest`, `audit` and a term list are worth, on CHIA.
 
-OMP_NUM_THREADS=1 python benchmarks/second_round.py DATA_DIR suggest audit terms
+OMP_NUM_THREADS=1 python benchmarks/second_round.py DATA_DIR suggest audit audit-folds terms
 """
 
 import argparse
@@ -19,25 +19,24 @@ from spacy_nested_ner.data.document import PARTS, Document, Mention
 from spacy_nested_ner.io.options import Options
 from spacy_nested_ner.io.report import Report
 from spacy_nested_ner.jobs.audit import audit
-from spacy_nested_ner.jobs.evaluate import evaluate
+from spacy_nested_ner.jobs.evaluate import GoldData, evaluate
 from spacy_nested_ner.jobs.suggest import rank, read_candidates
-from spacy_nested_ner.jobs.train import find_config, train_on
 from spacy_nested_ner.pipeline.loading import load_pipeline
-from spacy_nested_ner.training.recipe import Recipe
+from spacy_nested_ner.training.settings import Settings
+from spacy_nested_ner.training.train import train as train_model
 
 Corpus = dict[str, list[Document]]
-RECIPE = Recipe(find_config("default"), Path(), Path(), is_quiet=True)
 # Many models are trained, so each gets half the usual epochs, and is scored on dev only at the end.
 SHORT = {"training.max_epochs": 6, "training.eval_frequency": 100_000}
 ROUND_WORDS = 7_500
-SLIP_SHARE = 0.05
+ERROR_SHARE = 0.05
 
 
 def train(documents: list[Document], corpus: Corpus, seed: int, terms: str = "") -> Language:
-    recipe = replace(RECIPE, seed=seed, terms=terms, overrides=SHORT)
+    settings = Settings(seed=seed, terms=terms, overrides=SHORT)
     with tempfile.TemporaryDirectory() as scratch:
-        parts = {"train": documents, "dev": corpus["dev"][::4]}
-        return load_pipeline(str(train_on(parts, recipe, Path(scratch), lambda note: None)))
+        splits = {"train": documents, "dev": corpus["dev"][::4]}
+        return load_pipeline(str(train_model(settings, splits, Path(scratch))))
 
 
 def f1(nlp: Language, documents: list[Document]) -> float:
@@ -94,23 +93,34 @@ def plant(mention: Mention, text: str, labels: list[str], draw: random.Random) -
     return replace(mention, fragments=(draw.choice(extents),)) if extents else None
 
 
-def audit_planted(corpus: Corpus, seeds: list[int], part: str) -> None:
-    draw, documents = random.Random(seeds[0]), []
-    originals = [document for each in PARTS for document in corpus[each]]
+def count_planted(originals: list[Document], seed: int, folds: int) -> str:
+    """Cells: the planted errors among the first 100 rows, those among all rows, and the rows."""
+    draw, documents = random.Random(seed), []
     labels = [mention.label for document in originals for mention in document.mentions]
     for document in originals:
         mentions = (
-            plant(each, document.text, labels, draw) if draw.random() < SLIP_SHARE else each
+            plant(each, document.text, labels, draw) if draw.random() < ERROR_SHARE else each
             for each in document.mentions
         )
         documents.append(replace(document, mentions=list(dict.fromkeys(filter(None, mentions)))))
-    for folds in 0, 3:
-        found = repaired = 0
-        for number, (_, gold, suggested), *_ in audit(documents, RECIPE, print, folds=folds)[:100]:
-            true, given = (set(each[number].mentions) for each in (originals, documents))
-            found += gold in given - true or suggested in true - given
-            repaired += suggested in true - given
-        print(f"| --folds {folds} | {found} | {repaired} |", flush=True)
+    gold, found = GoldData(documents, "CHIA", Report()), []
+    for number, outcome in audit(gold, Settings(overrides=SHORT), print, folds=folds).errors:
+        true, given = (set(each[number].mentions) for each in (originals, documents))
+        found.append(outcome.gold in given - true or outcome.predicted in true - given)
+    return f"{sum(found[:100])} | {sum(found)} | {len(found)}"
+
+
+def audit_planted(corpus: Corpus, seeds: list[int], part: str) -> None:
+    everything = [document for each in PARTS for document in corpus[each]]
+    for seed in seeds:
+        print(f"| All, seed {seed} | {count_planted(everything, seed, 0)} |", flush=True)
+
+
+def audit_with_models(corpus: Corpus, seeds: list[int], part: str) -> None:
+    for seed in seeds:
+        for folds in 0, 3:
+            cells = count_planted(corpus[part], seed, folds)
+            print(f"| {part}, seed {seed}, --folds {folds} | {cells} |", flush=True)
 
 
 def with_terms(corpus: Corpus, seeds: list[int], part: str) -> None:
@@ -132,7 +142,12 @@ def with_terms(corpus: Corpus, seeds: list[int], part: str) -> None:
     print_rows(rows)
 
 
-STUDIES = {"suggest": simulate_suggest, "audit": audit_planted, "terms": with_terms}
+STUDIES = {
+    "suggest": simulate_suggest,
+    "audit": audit_planted,
+    "audit-folds": audit_with_models,
+    "terms": with_terms,
+}
 
 
 def main() -> None:

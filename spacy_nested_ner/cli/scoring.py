@@ -1,8 +1,7 @@
 """The commands that judge a model, or the annotations."""
 
-from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -46,7 +45,7 @@ def evaluate(
     flags: Flags,
 ) -> None:
     """Score a pipeline on annotated data, overall and by label, depth, nesting and length."""
-    from ..evaluation.tables import format_report
+    from ..evaluation.reporting import format_report
     from ..jobs import evaluate as evaluating
     from ..pipeline.loading import use_gpu
 
@@ -54,10 +53,9 @@ def evaluate(
     options = folder_settings(flags, data).options
     check_outputs([output, html], [data, options.texts, model])
     use_gpu(gpu_id)
-    evaluation = evaluating.evaluate(
-        model, evaluating.read_gold(data, options, part), spans_key=spans_key
-    )
-    print(f"Read {data}\n{evaluation.account.describe(verbose)}\n")
+    gold = evaluating.read_gold(data, options, part)
+    evaluation = evaluating.evaluate(model, gold, spans_key=spans_key)
+    print(f"Read {data}\n{gold.conversion_report.describe(verbose)}\n")
     print(format_report(evaluation.report))
     evaluating.write_evaluation(evaluation, output, html)
     print_ending(evaluation.report["notes"], output, html)
@@ -78,8 +76,7 @@ def compare(
     flags: Flags,
 ) -> None:
     """Say whether pipeline B is better than A by more than noise, and what it fixed and broke."""
-    from ..evaluation.difference import build_difference_tables
-    from ..evaluation.tables import format_tables
+    from ..evaluation.reporting import format_comparison
     from ..jobs import compare as comparing
     from ..jobs.evaluate import read_gold
     from ..pipeline.loading import use_gpu
@@ -89,18 +86,11 @@ def compare(
     check_outputs([output, html], [data, options.texts, a, b])
     use_gpu(gpu_id)
     gold = read_gold(data, options, part)
-    contest = comparing.compare(a, b, gold, spans_key=spans_key)
-    report = contest.report
-    documents, changes = report["documents"], report["changes"]
-    seen = ("not known" if n is None else f"{n:,}" for n in documents["training_text"].values())
-    print(f"Read {data}\n{gold.account.describe(verbose)}\n\nA: {a}\nB: {b}")
-    print(format_tables(build_difference_tables(report)))
-    print(f"Documents compared: {documents['compared']:,}")
-    print("Training text among the documents: {} for A, {} for B".format(*seen))
-    print(f"B fixed {changes['fixed']:,} of A's errors, and made {changes['broke']:,} new ones.")
-    print(f"\n{report['verdict']}")
-    comparing.write_contest(contest, output, html)
-    print_ending(report["notes"], output, html)
+    result = comparing.compare(a, b, gold, spans_key=spans_key)
+    print(f"Read {data}\n{gold.conversion_report.describe(verbose)}\n")
+    print(format_comparison(result.report))
+    comparing.write_comparison(result, output, html)
+    print_ending(result.report["notes"], output, html)
 
 
 @with_flags(*MODEL_SETTINGS, reading=True)
@@ -110,41 +100,32 @@ def audit(
     output: Output = None,
     html: Html = None,
     top: Annotated[int, typer.Option(min=0, help="How many to print.")] = 20,
-    folds: Annotated[int, typer.Option(help="How many models to train. 0 trains none.")] = 3,
+    folds: Annotated[int, typer.Option(help="Also train so many models, and ask them.")] = 0,
     model: Annotated[str, typer.Option(help="A pipeline to ask instead of training any.")] = "",
     verbose: Verbose = False,
     flags: Flags,
 ) -> None:
-    """Rank the likely slips in a corpus's annotations."""
-    from ..corpus.reading import read_documents
-    from ..evaluation.webpage import render_audit_page
-    from ..io.report import Report
+    """List the likely errors in a corpus's annotations."""
+    from ..evaluation.reporting import format_suggestion, printable
     from ..jobs import audit as auditing
-    from ..jobs.evaluate import write_results
-    from ..pipeline.loading import load_pipeline, use_gpu
+    from ..jobs.evaluate import ALL, read_gold
+    from ..pipeline.loading import use_gpu
 
-    settings, account = folder_settings(flags, data), Report()
+    settings = folder_settings(flags, data)
     check_outputs([output, html], [settings.data, settings.options.texts, model])
     use_gpu(settings.gpu_id)
-    documents = read_documents(settings.data, settings.options, account)
-    log(f"Read {settings.data}\n{account.describe(verbose)}\n")
-    asked = load_pipeline(model) if model else None
-    slips = auditing.audit(documents, settings, log, folds=folds, model=asked)
-    report = {"data": settings.data, **auditing.describe_slips(slips, documents)}
-    print(f"{len(slips):,} possible slip(s), the likeliest first.")
-    for row in report["slips"][:top]:
-        change = " -> ".join(map(_show, (row["gold"], row["suggested"])))
-        print(f"\n{row['score']:.2f} {row['place']} ({row['kind']})")
-        print(f"     {change}\n     {row['reason']}")
-    write_results(report, output, partial(render_audit_page, report, documents, slips), html)
-    print_ending((), output, html)
-
-
-def _show(mention: dict[str, Any] | None) -> str:
-    if mention is None:
-        return "nothing"
-    offsets = ", ".join(f"{start}-{end}" for start, end in mention["fragments"])
-    return f"{mention['text']!r} ({mention['label']}, {offsets})"
+    gold = read_gold(settings.data, settings.options, ALL)
+    log(f"Read {settings.data}\n{gold.conversion_report.describe(verbose)}\n")
+    result = auditing.audit(gold, settings, log, folds=folds, model=model)
+    rows = result.report["slips"]
+    print(result.report["summary"])
+    for row in rows[:top]:
+        print(f"\n{row['score']:.2f} {printable(row['place'])} ({row['kind']})")
+        print(f"     {format_suggestion(row)}\n     {printable(row['reason'])}")
+    if len(rows) > top:
+        print(f"\nAnd {len(rows) - top:,} more, which --html and --output list.")
+    auditing.write_audit(result, output, html)
+    print_ending(result.report["notes"], output, html)
 
 
 def _fill_in(arguments: list[str], *models: str) -> tuple[list[str], str]:

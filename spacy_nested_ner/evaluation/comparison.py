@@ -1,21 +1,44 @@
-"""One text's gold beside a prediction. Training, calibration and `evaluate` all judge by this."""
+"""One text's gold beside a prediction, and what became of each mention.
+
+Training, calibration and `evaluate` all judge by this.
+"""
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from copy import copy
 from dataclasses import replace
 from itertools import accumulate
+from typing import NamedTuple
 
 from ..data.document import Document, Mention, nest, tidy_fragments
 from ..data.nesting import Extent
+
+ERROR_KINDS = ("missed", "spurious", "wrong_label", "wrong_boundary")
+
+
+class Outcome(NamedTuple):
+    """What became of a gold mention, a predicted one, or a pair of them."""
+
+    kind: str  # "correct", "unjudged" or one of ERROR_KINDS; or a kind of `find_changes`
+    gold: Mention | None
+    predicted: Mention | None
+    before: Mention | None = None  # where two models are compared, the earlier one's
+
+    @property
+    def start(self) -> int:
+        return min(mention.start for mention in self[1:] if mention)
+
+    @property
+    def end(self) -> int:
+        return max(mention.end for mention in self[1:] if mention)
 
 
 class Comparison:
     """Offsets count the characters of the gold's text, so two tokenizers need not agree."""
 
-    def __init__(self, gold: Document, predicted: Document) -> None:
-        self.document = gold
+    def __init__(self, gold: Document, predicted: Document, *, is_trained_on: bool = False) -> None:
+        self.document, self.is_trained_on = gold, is_trained_on
         self.gold = frozenset(_trim(mention, gold.text) for mention in gold.mentions)
         mentions = predicted.mentions if predicted.text == gold.text else _align(predicted, gold)
         if not all(mention.score is None or 0 <= mention.score <= 1 for mention in mentions):
@@ -43,6 +66,34 @@ class Comparison:
         """
         mentions = sorted(self.predicted - self._in_unannotated)
         return [(m.score, m in self.gold) for m in mentions if m.score is not None]
+
+
+def find_outcomes(comparison: Comparison) -> list[Outcome]:
+    """Pair mentions one to one, best match first, and return the outcomes in reading order."""
+    gold = set(comparison.gold - comparison.predicted)
+    predicted = set(comparison.predicted - comparison.gold)
+    right = sorted(comparison.predicted - predicted)
+    outcomes = [Outcome("correct", replace(m, score=None), m) for m in right]
+    for kind, find_pairs in ("wrong_label", _same_offsets), ("wrong_boundary", _overlapping):
+        for target, guess in find_pairs(sorted(gold), sorted(predicted)):
+            if target in gold and guess in predicted:
+                outcomes.append(Outcome(kind, target, guess))
+                gold.remove(target)
+                predicted.remove(guess)
+    outcomes += [Outcome("missed", mention, None) for mention in sorted(gold)]
+    outcomes += [Outcome("spurious", None, mention) for mention in sorted(predicted)]
+    outcomes += [Outcome("unjudged", None, mention) for mention in sorted(comparison.unjudged)]
+    return sorted(outcomes, key=lambda outcome: (outcome.start, -outcome.end))
+
+
+def find_changes(before: Comparison, after: Comparison) -> Iterator[Outcome]:
+    """One outcome for each mention that the gold or either model has."""
+    sides = [{m: m for m in side} for side in (after.gold, after.predicted, before.predicted)]
+    for mention in sorted(set().union(*sides)):
+        gold, new, old = (side.get(mention) for side in sides)
+        was_right, is_right = bool(old) == bool(gold), bool(new) == bool(gold)
+        kinds = ("still_wrong", "fixed"), ("broke", "correct")
+        yield Outcome(kinds[was_right][is_right], gold, new, old)
 
 
 def find_depths(mentions: Collection[Mention]) -> dict[Mention, int]:
@@ -99,3 +150,33 @@ def _touching(mentions: Iterable[Mention], stretches: Collection[Mention]) -> se
         for start, end in mention.fragments
         if reach[label][bisect_left(starts[label], end)] > start
     }
+
+
+def _same_offsets(gold: list[Mention], predicted: list[Mention]) -> list[tuple[Mention, Mention]]:
+    guesses_at = defaultdict(list)
+    for guess in predicted:
+        guesses_at[guess.fragments].append(guess)
+    return [(target, guess) for target in gold for guess in guesses_at[target.fragments]]
+
+
+def _overlapping(gold: list[Mention], predicted: list[Mention]) -> list[tuple[Mention, Mention]]:
+    """Pairs that share a label and a character, the closest first. It takes one sweep."""
+    pairs = []
+    targets = set(gold)
+    unfinished: list[Mention] = []
+    for mention in sorted(gold + predicted):
+        unfinished = [other for other in unfinished if other.end > mention.start]
+        for other in unfinished:
+            if other.label == mention.label and (other in targets) != (mention in targets):
+                pairs.append((other, mention) if other in targets else (mention, other))
+        unfinished.append(mention)
+    shares = {pair: _shared_fraction(*pair) for pair in pairs}
+    return sorted(filter(shares.get, pairs), key=lambda pair: -shares[pair])
+
+
+def _shared_fraction(a: Mention, b: Mention) -> float:
+    """Of the characters in either, those in both. A gap between fragments is in neither."""
+    shared = sum(
+        max(0, min(i[1], j[1]) - max(i[0], j[0])) for i in a.fragments for j in b.fragments
+    )
+    return shared and shared / (sum(j - i for i, j in a.fragments + b.fragments) - shared)

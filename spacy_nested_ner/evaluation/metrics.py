@@ -1,25 +1,32 @@
-"""The figures of an evaluation, as the plain data that `evaluate --output` writes."""
+"""The figures of an evaluation or of two models compared, with their bootstrap intervals."""
 
 from bisect import bisect_left, bisect_right
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from operator import itemgetter
 from statistics import fmean
 from typing import Any
 
-from ..data.document import Mention
+import numpy as np
+from numpy.typing import NDArray
+
+from ..data.document import NOT_GOLD, Mention
 from ..data.nesting import crossing_pairs
-from .comparison import Comparison, find_depths
-from .intervals import find_intervals, resample_f1
-from .outcomes import ERROR_KINDS, find_outcomes
+from ..data.text import WORD
+from .comparison import ERROR_KINDS, Comparison, find_changes, find_depths, find_outcomes
+from .reporting import FEWEST_MENTIONS, Result, build_tables, list_notes
 
 FORMAT_VERSION = 1
+BETTER, WORSE, NOISE = "better", "worse", "within noise"
 BIN_COUNT = 10
 # The longest mention of each band, in tokens. The last band is open.
 LENGTH_LIMITS = (1, 2, 3, 4, 8, 16)
 LENGTH_BANDS = ("1", "2", "3", "4", "5-8", "9-16", "17+")
+_LEVEL, _RESAMPLES, _AT_ONCE = 0.95, 2000, 100
+_FEWEST_UNITS = 5  # a bootstrap over fewer takes any agreement among them for proof
 
-Scores = dict[str, float]
+Scores = dict[str, Any]
+Interval = list[float] | None
 # Gives each mention of one side, gold or predicted, the name of its group.
 Grouping = Callable[[Set[Mention], Comparison], dict[Mention, Any]]
 
@@ -30,13 +37,12 @@ def build_report(
     model: str,
     data: str,
     spans_key: str,
-    unannotated: int,
-    unseen: Sequence[Comparison] | None = None,
-) -> dict[str, Any]:
-    """`unseen` are those whose texts the model was not trained on, if it can tell."""
+    unannotated: int = 0,
+    knows_training_text: bool = False,
+) -> Result:
+    """The content of the metrics file. The comparisons may be pooled from several models."""
     labels, shapes = score_by_label(comparisons), _score_groups(comparisons, _shapes)
-    overall, *intervals = find_intervals(resample_f1(comparisons, list(labels)), 1 + len(labels))
-    dropped = sum((Counter(each.document.lost) for each in comparisons), Counter())
+    overall, *intervals = find_intervals(resample_f1(comparisons, list(labels)))
     kinds = Counter(outcome.kind for each in comparisons for outcome in find_outcomes(each))
     nesting, bands = _score_groups(comparisons, _is_inner), _score_groups(comparisons, _bands)
     depths = _score_groups(comparisons, lambda side, _: find_depths(side))
@@ -52,8 +58,8 @@ def build_report(
             for each in comparisons
         ),
         "intervals": {"overall": overall, "by_label": dict(zip(labels, intervals, strict=True))},
-        "training_text": None if unseen is None else _training_text(comparisons, unseen),
-        "dropped": dict(dropped),
+        "training_text": _training_text(comparisons) if knows_training_text else None,
+        "dropped": count_lost(comparisons),
         "by_label": labels,
         "by_shape": {name: shapes.get(name, _scores()) for name in ("discontinuous", "crossing")},
         "by_depth": {str(depth): scores for depth, scores in depths.items()},
@@ -65,7 +71,35 @@ def build_report(
         "errors": {kind: kinds[kind] for kind in ERROR_KINDS},
         "unjudged": kinds["unjudged"],
     }
-    return {**report, "notes": list(_notes(report))}
+    notes = list(list_notes(report))
+    return Result({**report, "notes": notes}, build_tables(report), notes)
+
+
+def score_difference(a: Sequence[Comparison], b: Sequence[Comparison]) -> dict[str, Any]:
+    """F1 of b less that of a, overall and by label, on the same resamples."""
+    rows = [score_by_label(a), score_by_label(b)]
+    labels = sorted({*rows[0], *rows[1]})
+    intervals = find_intervals(resample_f1(b, labels) - resample_f1(a, labels))
+    pairs = [(score_overall(a), score_overall(b))]
+    pairs += [(rows[0].get(label, _scores()), rows[1].get(label, _scores())) for label in labels]
+    overall, *by_label = (
+        {
+            "a": old["f"],
+            "b": new["f"],
+            "difference": new["f"] - old["f"],
+            "interval": interval,
+            "verdict": _verdict(interval, new["support"]),
+            "support": new["support"],
+            "too_few": "mentions" if new["support"] < FEWEST_MENTIONS else None,
+        }
+        for (old, new), interval in zip(pairs, intervals, strict=True)
+    )
+    kinds = Counter(each.kind for pair in zip(a, b, strict=True) for each in find_changes(*pair))
+    return {
+        "overall": overall,
+        "by_label": dict(zip(labels, by_label, strict=True)),
+        "changes": {kind: kinds[kind] for kind in ("fixed", "broke", "still_wrong")},
+    }
 
 
 def score_overall(comparisons: Iterable[Comparison]) -> Scores:
@@ -76,7 +110,61 @@ def score_by_label(comparisons: Iterable[Comparison]) -> dict[str, Scores]:
     return _score_groups(comparisons, lambda side, _: {mention: mention.label for mention in side})
 
 
+def count_lost(comparisons: Iterable[Comparison]) -> dict[str, int]:
+    """The gold that reading had to drop, by reason. What was left out on purpose is no loss."""
+    lost = sum((Counter(each.document.lost) for each in comparisons), Counter())
+    return {reason: count for reason, count in lost.items() if not NOT_GOLD.search(reason)}
+
+
+def resample_f1(comparisons: Sequence[Comparison], labels: Sequence[str]) -> NDArray:
+    """(resamples, 1 + labels): F1 overall and by label, or NaN where a resample has no mention.
+
+    The draws depend on the documents alone, so two models' results can be paired.
+    """
+    units = _units(comparisons)
+    if (size := max(units, default=0) + 1) < _FEWEST_UNITS:
+        return np.empty((0, 1 + len(labels)))
+    columns = {label: column for column, label in enumerate(labels, 1)}
+    counts = np.zeros((size, 2, 1 + len(labels)))  # twice the right mentions, and both sides' all
+    for unit, each in zip(units, comparisons, strict=True):
+        for mention in (*each.gold, *each.predicted):
+            is_right = mention in each.gold and mention in each.predicted
+            counts[unit, :, columns[mention.label]] += is_right, 1
+    counts[:, :, 0] = counts.sum(2)
+    random, chances = np.random.default_rng(0), np.full(size, 1 / size)
+    draws = (random.multinomial(size, chances, _AT_ONCE) for _ in range(_RESAMPLES // _AT_ONCE))
+    sums = np.concatenate([np.tensordot(each, counts, 1) for each in draws])
+    with np.errstate(invalid="ignore"):
+        return sums[:, 0] / sums[:, 1]
+
+
+def find_intervals(samples: NDArray) -> list[Interval]:
+    """The percentile interval of each column."""
+    columns = (column[~np.isnan(column)] for column in samples.T)
+    ends = (1 - _LEVEL) / 2, (1 + _LEVEL) / 2
+    return [np.quantile(column, ends).tolist() if len(column) else None for column in columns]
+
+
+def _units(comparisons: Sequence[Comparison]) -> list[int]:
+    """A group, or a document's sentences, are drawn together, unless that leaves too few."""
+    documents = [each.document for each in comparisons]
+    for names in [each.group or each.id for each in documents], [each.id for each in documents]:
+        numbers = {name: number for number, name in enumerate(dict.fromkeys(names))}
+        if len(numbers) >= _FEWEST_UNITS:
+            return [numbers[name] for name in names]
+    return list(range(len(documents)))
+
+
+def _verdict(interval: Interval, support: int) -> str:
+    if support < FEWEST_MENTIONS:
+        return "too few mentions"
+    if interval is None:
+        return "too few documents"
+    return BETTER if interval[0] > 0 else WORSE if interval[1] < 0 else NOISE
+
+
 def _scores(support: int = 0, predicted: int = 0, correct: int = 0) -> Scores:
+    too_few = "predictions" if 0 < predicted < FEWEST_MENTIONS else None  # for the precision
     return {
         "p": correct / predicted if correct else 0.0,
         "r": correct / support if correct else 0.0,
@@ -84,6 +172,7 @@ def _scores(support: int = 0, predicted: int = 0, correct: int = 0) -> Scores:
         "support": support,
         "predicted": predicted,
         "correct": correct,
+        "too_few": "mentions" if support < FEWEST_MENTIONS else too_few,
     }
 
 
@@ -105,15 +194,14 @@ def _score_groups(comparisons: Iterable[Comparison], group: Grouping) -> dict[An
     return {name: _scores(support[name], predicted[name], correct[name]) for name in names}
 
 
-def _training_text(
-    comparisons: Sequence[Comparison], unseen: Sequence[Comparison]
-) -> dict[str, Any]:
+def _training_text(comparisons: Sequence[Comparison]) -> dict[str, Any]:
+    unseen = [each for each in comparisons if not each.is_trained_on]
     labels = list(score_by_label(unseen)) if len(unseen) < len(comparisons) else None
     return {
         "documents": len(comparisons) - len(unseen),
         "mentions": score_overall(comparisons)["support"] - score_overall(unseen)["support"],
         "rest": score_overall(unseen),
-        "rest_interval": find_intervals(resample_f1(unseen, labels), 1)[0] if labels else None,
+        "rest_interval": find_intervals(resample_f1(unseen, labels))[0] if labels else None,
     }
 
 
@@ -130,11 +218,13 @@ def _is_inner(side: Set[Mention], _: Comparison) -> dict[Mention, bool]:
 
 def _bands(side: Set[Mention], comparison: Comparison) -> dict[Mention, int]:
     """A length is the number of gold tokens that a mention touches: one ruler for both sides."""
-    tokens = comparison.document.tokens or ()
+    text, tokens = comparison.document.text, comparison.document.tokens or ()
 
     def count(start: int, end: int) -> int:
         first = bisect_right(tokens, start, key=itemgetter(1))
-        return bisect_left(tokens, end, key=itemgetter(0)) - first
+        touched = tokens[first : bisect_left(tokens, end, key=itemgetter(0))]
+        # A tokenizer that goes by spaces takes a whole Chinese clause for one token.
+        return sum(len(WORD.findall(text, max(i, start), min(j, end))) for i, j in touched)
 
     return {m: bisect_left(LENGTH_LIMITS, sum(count(*part) for part in m.fragments)) for m in side}
 
@@ -158,66 +248,10 @@ def _score_calibration(comparisons: Iterable[Comparison]) -> dict[str, Any]:
         }
         for index, pairs in enumerate(members)
     ]
-    return {"ece": gap / scored if scored else None, "scored": scored, "bins": bins}
-
-
-def _notes(report: dict[str, Any]) -> Iterator[str]:
-    """What a reader must know before trusting the figures."""
-    overall, documents = report["overall"], report["documents"]
-    if left_out := documents["unannotated"]:
-        yield (
-            f"Left out as unannotated: {left_out:,} of {left_out + documents['scored']:,} "
-            "documents, which lack the gold span group. An empty group means 'no entities'."
-        )
-    if (seen := report["training_text"]) and seen["documents"]:
-        rest = "Nothing else is left to score. Evaluate on held-out data."
-        if seen["documents"] < documents["scored"]:
-            rest = f"On the rest, F1 is {100 * seen['rest']['f']:.1f}."
-        yield (
-            f"Training text: the model was trained on {seen['documents']:,} of these "
-            f"{documents['scored']:,} documents, with {seen['mentions']:,} of the "
-            f"{overall['support']:,} gold mentions, which flatters its scores. {rest}"
-        )
-    if lost := sum(report["dropped"].values()):
-        causes = "; ".join(f"{count:,} {cause}" for cause, count in report["dropped"].items())
-        f1 = 2 * overall["correct"] / (overall["support"] + lost + overall["predicted"])
-        yield (
-            f"Dropped on reading, and so not scored: {lost:,} gold mention(s) ({causes}). With "
-            f"those as misses, F1 is {100 * f1:.1f}."
-        )
-    if unjudged := report["unjudged"]:
-        yield f"Not judged: {unjudged:,} predicted mention(s) in text marked as unannotated."
-    if not overall["support"]:
-        yield "The data has no gold mentions, so these scores say nothing about the model."
-    elif not overall["correct"]:
-        yield (
-            "The model has learned nothing that works on this data: it found none of the "
-            f"{overall['support']:,} gold mentions. {_what_to_try(report)}"
-        )
-    scored = report["calibration"]["scored"]
-    if 0 < scored < overall["predicted"]:
-        yield (
-            f"Calibration covers only {scored:,} of {overall['predicted']:,} predicted mentions. "
-            'The others lack a probability in attrs["scores"], or touch unannotated text.'
-        )
-
-
-def _what_to_try(report: dict[str, Any]) -> str:
-    gold = [label for label, scores in report["by_label"].items() if scores["support"]]
-    predicted = [label for label, scores in report["by_label"].items() if scores["predicted"]]
-    if not predicted:
-        return (
-            "It predicted no spans at all. Check that the training data has its gold under "
-            f"doc.spans[{report['spans_key']!r}], train for more steps or on more data, or lower "
-            "the component's threshold."
-        )
-    if set(gold).isdisjoint(predicted):
-        return (
-            f"It predicts the labels {', '.join(map(repr, predicted))}, but the data has "
-            f"{', '.join(map(repr, gold))}. Evaluate on data with the model's labels, or train "
-            "on this data."
-        )
-    return (
-        "Train for more steps or on more data, and check that the model's language and "
-        "tokenizer suit this text. --html shows what it predicts."
-    )
+    ece, too_few = gap / scored if scored else None, 0 < scored < FEWEST_MENTIONS
+    return {
+        "ece": ece,
+        "scored": scored,
+        "too_few": "predictions" if too_few else None,
+        "bins": bins,
+    }

@@ -1,164 +1,267 @@
-"""Likely slips in the gold, ranked by what the rest of it and models that never saw it say."""
+"""Likely annotation errors: where the gold departs from its own habits, or from a model."""
 
 import tempfile
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from spacy.language import Language
-
 from ..corpus.converting import blank_pipeline
-from ..corpus.groups import find_groups
-from ..corpus.inconsistencies import Suspicion, find_other_labels, find_unmarked
-from ..corpus.splitting import split
 from ..data.document import Document, Mention
-from ..data.fingerprints import text_fingerprint
-from ..errors import NestedNERError
-from ..evaluation.outcomes import Outcome, find_outcomes
-from ..pipeline.loading import find_training_texts, load_pipeline
-from ..training.recipe import Recipe
-from .evaluate import evaluate
-from .train import train_on
+from ..data.segmentation import Segmented
+from ..evaluation.comparison import Outcome, find_outcomes
+from ..evaluation.reporting import Result, format_count, format_suggestion
+from ..evaluation.webpage import render_audit_page
+from ..pipeline.loading import Pipeline
+from ..training.settings import Settings
+from ..training.train import Log
+from .evaluate import GoldData, evaluate, write_results
+from .validation import train_folds
 
 FORMAT_VERSION = 1
-_EPOCHS = 5  # at full size: the models need only know the corpus's habits
-_NOT_FOUND = 0.3  # a model misses much that is right, so this is weak evidence
-_KINDS = {
-    "wrong_label": "another label",
-    "wrong_boundary": "other edges",
-    "spurious": "not marked",
-    "missed": "no mention",
-}
+_LEAST_SCORE = 0.5
+_MODEL_WEIGHT = 0.55  # so a model alone must be very sure
+_REPEAT_WEIGHT = 8  # errors seldom repeat, so each like case outweighs so many against it
+_LONGEST_STRING, _EXAMPLES, _CONTEXT = 20, 3, 30  # in words, places and characters
+# The habits, each as the start of a sentence, with the number of cases that give a score of 0.5.
+_LABEL, _LAST_WORD = ("The string is", 2), ("A mention that ends in “{}” is", 8)
+_INSIDE = "Inside a longer mention, the string is", 4
+_OUTSIDE = "Outside other mentions, the string is", 4
+_BEFORE = "Before the other words of a mention, “{}” is", 8
+_AFTER = "After the other words of a mention, “{}” is", 8
+_KINDS = {"wrong_label": "another label", "wrong_boundary": "other edges", "spurious": "not marked"}
 
 
-class Slip(NamedTuple):
+class Case(NamedTuple):
+    """A place where an annotator made a choice, and what may be right instead."""
+
     document: int
-    outcome: Outcome  # of the gold against what is suggested
-    score: float
-    reason: str
+    gold: Mention | None
+    suggested: Mention | None = None
+    score: float = 0
+    reason: str = ""
+    examples: Sequence["Case"] = ()  # of the usual choice
+
+
+class Audit(NamedTuple):
+    report: Result
+    documents: list[Document]
+    errors: list[tuple[int, Outcome]]  # for each row of the report, with its document's number
 
 
 def audit(
-    documents: list[Document],
-    recipe: Recipe,
-    log: Callable[[str], None],
-    *,
-    folds: int,
-    model: Language | None = None,
-) -> list[Slip]:
-    """The likeliest first. A `model` takes the place of those of the folds."""
-    nlp = blank_pipeline(recipe.lang)
-    signs = [[*find_other_labels(documents), *find_unmarked(documents, nlp)]]
-    annotated = [number for number, document in enumerate(documents) if document.annotated]
+    gold: GoldData, settings: Settings, log: Log, *, folds: int = 0, model: Pipeline = ""
+) -> Audit:
+    """The likeliest errors first. A `model` takes the place of those of the folds."""
+    documents, notes = gold.documents, []
+    annotated = [document for document in documents if document.annotated]
+    cases = list(_break_habits(documents, settings.lang))
     if model:
-        signs.append(
-            list(_disagreements(model, documents, _unseen(model, documents, annotated, log)))
-        )
+        cases += _ask_models([(annotated, model)], documents, notes)
     elif folds:
-        signs.append(list(_cross_validate(documents, annotated, recipe, folds, log)))
-    gathered: dict[tuple[int, Mention | None], list[Suspicion]] = defaultdict(list)
-    for sign in (sign for own in signs for sign in own):
-        gathered[sign.document, sign.suggested or sign.gold].append(sign)
-    slips = []
-    for own in gathered.values():
-        gold = next((sign.gold for sign in own if sign.gold), None)
-        outcome = Outcome(_kind(gold, own[-1].suggested), gold, own[-1].suggested)
-        score = min(sum(sign.strength for sign in own) / len(signs), 1)
-        slips.append(Slip(own[0].document, outcome, score, " ".join(sign.reason for sign in own)))
-    return sorted(slips, key=lambda slip: (-slip.score, slip.document, slip.outcome.start))
+        with tempfile.TemporaryDirectory() as scratch:
+            models = train_folds(settings, annotated, folds, Path(scratch), log)
+            cases += _ask_models(models, documents, notes)
+    cases = list(_rank(cases))
+    errors = [(each.document, Outcome(_kind(each), each.gold, each.suggested)) for each in cases]
+    rows = [_describe(case, documents) for case in cases]
+    summary = f"{format_count(len(rows), 'place')} worth a look, the likeliest error first."
+    if not rows:
+        summary = (
+            f"Found no likely annotation errors in {format_count(len(annotated), 'document')}. "
+            "An error that is made throughout, or in a string that is rare, would not show."
+        )
+    table = [["Score", "Place", "Kind", "Suggestion", "Reason"]] + [
+        [f"{row['score']:.2f}", row["place"], row["kind"], format_suggestion(row), row["reason"]]
+        for row in rows
+    ]
+    report = {"format_version": FORMAT_VERSION, "data": gold.source, "summary": summary}
+    report |= {"notes": notes, "slips": rows}
+    return Audit(Result(report, [table] * bool(rows), [summary, *notes]), documents, errors)
 
 
-def describe_slips(slips: Sequence[Slip], documents: Sequence[Document]) -> dict[str, Any]:
-    def describe(mention: Mention | None, document: Document) -> dict[str, Any] | None:
-        if mention is None:
+def write_audit(result: Audit, output: Path | None, page: Path | None) -> None:
+    write_results(result.report, output, partial(render_audit_page, *result), page)
+
+
+def _break_habits(documents: list[Document], lang: str) -> Iterator[Case]:
+    """The cases in which a choice is not the usual one."""
+    habits: dict[Any, dict[str, list[Case]]] = defaultdict(lambda: defaultdict(list))
+    for habit, string, choice, case in _list_choices(documents, lang):
+        habits[habit, string][choice].append(case)
+    settled = [{*document.mentions, *document.incorrect} for document in documents]
+    for (habit, string), choices in habits.items():
+        usual = max(choices, key=lambda choice: len(choices[choice]))
+        like = choices.pop(usual)
+        others = sum(map(len, choices.values())) - 1
+        for choice, cases in choices.items():
+            counts = f"{usual} {_times(len(like))}, and {choice} {_times(len(cases))}"
+            reason = f"{habit[0].format(string)} {counts}."
+            score = len(like) / (len(like) + _REPEAT_WEIGHT * others + habit[1])
+            for number, gold, suggested, *_ in cases:
+                if gold and habit in (_LABEL, _LAST_WORD):
+                    suggested = Mention(gold.fragments, usual)
+                if suggested and suggested not in settled[number]:
+                    yield Case(number, gold, suggested, score, reason, like[:_EXAMPLES])
+
+
+def _list_choices(documents: list[Document], lang: str) -> Iterator[tuple[Any, str, str, Case]]:
+    """(habit, the string that it is about, what was chosen, where) for all of the gold."""
+    segmenter: Any = blank_pipeline(lang).tokenizer
+    segmenter.fit(documents)
+    labels: dict[str, Counter[str]] = defaultdict(Counter)
+    texts = []
+    for number, document in enumerate(documents):
+        words = segmenter.words(document.text)
+        spellings = [word.casefold() for word in words.spellings]
+        texts.append((words, spellings))
+        for mention in dict.fromkeys(document.mentions):
+            if not (edges := words.edges(mention)):
+                continue
+            first, stop, case = edges[0], edges[-1], Case(number, mention)
+            pairs = zip(edges[::2], edges[1::2], strict=True)
+            string = " ".join(word for start, end in pairs for word in spellings[start:end])
+            yield _LABEL, string, mention.label, case
+            if len(edges) > 2:
+                continue
+            labels[string][mention.label] += 1
+            yield _LAST_WORD, spellings[stop - 1], mention.label, case
+            for habit, index in (_BEFORE, first - 1), (_AFTER, stop):
+                if 0 <= index < len(spellings):
+                    yield habit, spellings[index], "left out", case
+            ends = (_BEFORE, first, first + 1, stop), (_AFTER, stop - 1, first, stop - 1)
+            for habit, index, *rest in ends if stop - first > 1 else ():
+                shorter = _mention(words, *rest, mention.label)
+                yield habit, spellings[index], "included", Case(number, mention, shorter)
+    starts = {" ".join(s.split()[:n]) for s in labels for n in range(1, _LONGEST_STRING + 1)}
+    for number, (document, (words, spellings)) in enumerate(zip(documents, texts, strict=True)):
+        if not document.annotated or document.unannotated:
+            continue
+        marked = {words.edges(mention): mention for mention in document.mentions}
+        around = defaultdict(list)  # the fragments over each word
+        for edges in marked:
+            for start, end in zip(edges[::2], edges[1::2], strict=True):
+                for index in range(start, end):
+                    around[index].append((edges, end))
+        for first in range(len(spellings)):
+            for stop in range(first + 1, len(spellings) + 1):
+                if (string := " ".join(spellings[first:stop])) not in starts:
+                    break
+                if string in labels:
+                    is_inside = any(
+                        stop <= end and own != (first, stop) for own, end in around[first]
+                    )
+                    found = _mention(words, first, stop, labels[string].most_common(1)[0][0])
+                    gold = marked.get((first, stop))
+                    choice, case = "marked", Case(number, gold)
+                    if not gold:
+                        choice, case = "unmarked", Case(number, None, found)
+                    yield _INSIDE if is_inside else _OUTSIDE, string, choice, case
+
+
+def _ask_models(
+    models: Iterable[tuple[list[Document], Pipeline]], documents: list[Document], notes: list[str]
+) -> Iterator[Case]:
+    """Where each model differs from the gold of its documents."""
+    numbers = {id(document): number for number, document in enumerate(documents)}
+    for own, model in models:
+        report, comparisons = evaluate(model, own)
+        if not (seen := report["training_text"]):
+            notes.append(
+                "The model keeps no record of its training text, and may share its errors."
+            )
+        elif seen["documents"]:
+            count = format_count(seen["documents"], "document")
+            notes.append(f"A model was not asked about the {count} that it was trained on.")
+        for document, comparison in zip(own, comparisons, strict=True):
+            as_read = {mention: mention for mention in document.mentions}  # with its place
+            for kind, gold, guess, _ in (
+                () if comparison.is_trained_on else find_outcomes(comparison)
+            ):
+                if guess and kind in _KINDS:
+                    score = 1 if guess.score is None else guess.score
+                    reason = "A model finds it" + f" with score {score:.2f}" * (
+                        guess.score is not None
+                    )
+                    pair = gold and as_read.get(gold, gold), Mention(guess.fragments, guess.label)
+                    yield Case(numbers[id(document)], *pair, _MODEL_WEIGHT * score, reason + ".")
+
+
+def _rank(cases: list[Case]) -> Iterator[Case]:
+    """One for each suggestion that is worth a look, and at most one for each gold mention."""
+    alike = defaultdict(list)
+    for case in sorted(cases, key=lambda each: -each.score):
+        alike[case.document, case.suggested].append(case)
+    merged = []
+    for own in alike.values():
+        # The habits overlap, so only the strongest counts. A model's word is added to it.
+        signs = [each for each in own if each.examples][:1] + [e for e in own if not e.examples]
+        gold = next((each.gold for each in (*signs, *own) if each.gold), None)
+        score = 1 - prod(1 - each.score for each in signs)
+        reason = " ".join(each.reason for each in signs)
+        merged.append(signs[0]._replace(gold=gold, score=score, reason=reason))
+    listed = set()
+    for case in sorted(merged, key=lambda each: (-each.score, each.document, each.suggested)):
+        if (
+            case.score >= _LEAST_SCORE
+            and (key := (case.document, case.gold or case.suggested)) not in listed
+        ):
+            listed.add(key)
+            yield case
+
+
+def _describe(case: Case, documents: list[Document]) -> dict[str, Any]:
+    def mention(own: Mention | None) -> dict[str, Any] | None:
+        if own is None:
             return None
-        text = mention.surface_text(document.text)
-        return {
-            "fragments": list(map(list, mention.fragments)),
-            "label": mention.label,
-            "text": text,
-        }
+        fragments, text = list(map(list, own.fragments)), own.surface_text(document.text)
+        return {"fragments": fragments, "label": own.label, "text": text}
 
-    rows = []
-    for number, (kind, gold, suggested), score, reason in slips:
-        document = documents[number]
-        rows.append(
-            {
-                "score": round(score, 4),
-                "kind": _KINDS[kind],
-                "place": str(gold.place if gold else document.place),
-                "doc_id": document.id,
-                "gold": describe(gold, document),
-                "suggested": describe(suggested, document),
-                "reason": reason,
-            }
+    def example(own: Case) -> dict[str, str]:
+        text, (start, end) = documents[own.document].text, _extent(own)
+        context = f"{text[:start][-_CONTEXT:]}[{text[start:end]}]{text[end : end + _CONTEXT]}"
+        return {"place": _place(own, documents[own.document]), "context": " ".join(context.split())}
+
+    document = documents[case.document]
+    return {
+        "score": round(case.score, 4),
+        "kind": _KINDS[_kind(case)],
+        "place": _place(case, document),
+        "doc_id": document.id,
+        "task": document.task,
+        "url": document.url,
+        "gold": mention(case.gold),
+        "suggested": mention(case.suggested),
+        "reason": case.reason,
+        "examples": list(map(example, case.examples)),
+    }
+
+
+def _place(case: Case, document: Document) -> str:
+    """A mention that is not marked has no line in a file of annotations, but one in its text."""
+    place = case.gold.place if case.gold and case.gold.place.file else document.place
+    line = document.text.count("\n", 0, _extent(case)[0]) + 1
+    name = str(place) or f"document {document.id or case.document + 1}"
+    return name if place.line else f"{name}, line {line} of the text"
+
+
+def _extent(case: Case) -> tuple[int, int]:
+    return next(each.extent for each in (case.gold, case.suggested) if each)
+
+
+def _kind(case: Case) -> str:
+    if case.gold and case.suggested:
+        return (
+            "wrong_label" if case.gold.fragments == case.suggested.fragments else "wrong_boundary"
         )
-    return {"format_version": FORMAT_VERSION, "slips": rows}
+    return "spurious"
 
 
-def _kind(gold: Mention | None, suggested: Mention | None) -> str:
-    if gold and suggested:
-        return "wrong_label" if gold.fragments == suggested.fragments else "wrong_boundary"
-    return "missed" if gold else "spurious"
+def _mention(words: Segmented, first: int, stop: int, label: str) -> Mention:
+    return Mention.continuous(words.starts[first], words.ends[stop - 1], label)
 
 
-def _unseen(
-    model: Language, documents: list[Document], numbers: list[int], log: Callable[[str], None]
-) -> list[int]:
-    known = find_training_texts(model)
-    unseen = [k for k in numbers if text_fingerprint(documents[k].text) not in known]
-    if not known:
-        log("The model keeps no record of its training text, and agrees with any slips in that.")
-    elif len(unseen) < len(numbers):
-        log(
-            f"The model was trained on {len(numbers) - len(unseen):,} of the {len(numbers):,} "
-            "documents, and is not asked about those. Leave out --model to cover them all."
-        )
-    return unseen
-
-
-def _cross_validate(
-    documents: list[Document],
-    numbers: list[int],
-    recipe: Recipe,
-    folds: int,
-    log: Callable[[str], None],
-) -> Iterator[Suspicion]:
-    copies = {k: replace(documents[k], part=None) for k in numbers}
-    groups = sorted(find_groups(list(copies.values())), key=lambda group: group.draw("audit"))
-    groups.sort(key=lambda group: not group.has_mentions)  # so that each fold gets its share
-    if folds < 2 or sum(group.has_mentions for group in groups) < 2 * folds:
-        raise NestedNERError(
-            f"--folds {folds}: there must be at least 2 folds, and 2 documents with mentions for "
-            "each. Pass --folds 0 to look at the strings alone."
-        )
-    fold_of = {id(each): k % folds for k, group in enumerate(groups) for each in group.documents}
-    overrides = {"training.max_epochs": _EPOCHS, **recipe.overrides}
-    with tempfile.TemporaryDirectory() as scratch:
-        recipe = replace(recipe, overrides=overrides, is_quiet=True, cache=Path(scratch, "cache"))
-        for fold in range(folds):
-            log(f"Training model {fold + 1} of {folds}.")
-            others = [each for each in copies.values() if fold_of[id(each)] != fold]
-            parts = split(others, 0, "the data", wanted=["dev"])
-            path = train_on(parts, recipe, Path(scratch, "fold"), lambda note: None)
-            held = [k for k, each in copies.items() if fold_of[id(each)] == fold]
-            yield from _disagreements(load_pipeline(str(path)), documents, held)
-
-
-def _disagreements(
-    nlp: Language, documents: list[Document], numbers: list[int]
-) -> Iterator[Suspicion]:
-    comparisons = evaluate(nlp, [documents[k] for k in numbers]).comparisons if numbers else []
-    for number, comparison in zip(numbers, comparisons, strict=True):
-        as_read = {mention: mention for mention in documents[number].mentions}  # with its place
-        for kind, gold, guess in find_outcomes(comparison):
-            gold = gold and as_read.get(gold, gold)
-            if kind == "missed":
-                yield Suspicion(number, gold, None, _NOT_FOUND, "A model finds nothing here.")
-            elif guess and kind in _KINDS:
-                score = 0.5 if guess.score is None else guess.score
-                yield Suspicion(
-                    number, gold, guess, score, f"A model finds it with score {score:.2f}."
-                )
+def _times(count: int) -> str:
+    return "once" if count == 1 else f"{count:,} times"

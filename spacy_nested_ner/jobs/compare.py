@@ -1,66 +1,113 @@
 """Two pipelines on the same gold."""
 
+from collections.abc import Iterator
 from functools import partial
-from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..evaluation.comparison import Comparison
-from ..evaluation.difference import describe_difference, score_difference
+from ..evaluation.metrics import BETTER, NOISE, WORSE, count_lost, score_difference, score_overall
+from ..evaluation.reporting import Result, build_difference_tables, format_interval, list_omissions
 from ..evaluation.webpage import render_difference_page
 from ..io.report import Report
 from ..pipeline.loading import Pipeline
-from .evaluate import Gold, evaluate, write_results
+from .evaluate import Evaluation, GoldData, evaluate, write_results
 
 FORMAT_VERSION = 1
+WITHHELD = "withheld"
 
 
-class Contest(NamedTuple):
-    report: dict[str, Any]
+class ModelComparison(NamedTuple):
+    report: Result
     a: list[Comparison]
     b: list[Comparison]
 
 
-def compare(a: Pipeline, b: Pipeline, gold: Gold, *, spans_key: str | None = None) -> Contest:
-    """Texts that either model was trained on are left out, unless there are no others."""
+def compare(
+    a: Pipeline, b: Pipeline, gold: GoldData, *, spans_key: str | None = None
+) -> ModelComparison:
+    """Texts that either model was trained on are left out.
+
+    If the others have no gold, all are scored, and every verdict is withheld.
+    """
     first = evaluate(a, gold, spans_key=spans_key)
-    second = evaluate(b, gold._replace(account=Report()), spans_key=spans_key)
-    is_fair = [old and new for old, new in zip(first.unseen, second.unseen, strict=True)]
-    total, n_fair = len(is_fair), sum(is_fair)
-    sides = [
-        list(compress(each.comparisons, is_fair)) or each.comparisons for each in (first, second)
-    ]
-    seen = {
-        name: each.report["training_text"] and each.report["training_text"]["documents"]
-        for name, each in (("a", first), ("b", second))
-    }
-    report = {
+    second = evaluate(b, gold._replace(conversion_report=Report()), spans_key=spans_key)
+    pairs = list(zip(first.comparisons, second.comparisons, strict=True))
+    fair = [(old, new) for old, new in pairs if not (old.is_trained_on or new.is_trained_on)]
+    has_gold = second.report["overall"]["support"]
+    is_fair = any(new.gold for _, new in fair) if has_gold else bool(fair)
+    old, new = map(list, zip(*(fair if is_fair else pairs), strict=True))
+    seen = {"a": first.report["training_text"], "b": second.report["training_text"]}
+    pre_annotated = [each for each in new if each.document.pre_annotated]
+    report: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "a": first.report["model"],
         "b": second.report["model"],
         "data": gold.source,
-        "documents": {"compared": len(sides[0]), "training_text": seen},
-        **score_difference(*sides),
+        "documents": {
+            "compared": len(new),
+            "training_text": {name: row and row["documents"] for name, row in seen.items()},
+        },
+        "pre_annotated": {
+            "documents": len(pre_annotated),
+            "mentions": score_overall(pre_annotated)["support"],
+        },
+        **score_difference(old, new),
     }
-    report["verdict"], notes = describe_difference(report["overall"]), []
-    if n_fair < total:
-        counts = f"A was trained on {seen['a'] or 0:,} and B on {seen['b'] or 0:,}"
-        scores = (f"{100 * each.report['overall']['f']:.1f}" for each in (first, second))
+    if not is_fair:
+        for row in report["overall"], *report["by_label"].values():
+            row.update(verdict=WITHHELD, interval=None)
+    report["verdict"] = describe_difference(report["overall"])
+    report["notes"] = [
+        *_list_biases(report, first, second),
+        *list_omissions(second.report["documents"]["unannotated"], count_lost(new)),
+    ]
+    notes = [report["verdict"], *report["notes"]]
+    return ModelComparison(Result(report, build_difference_tables(report), notes), old, new)
+
+
+def write_comparison(result: ModelComparison, output: Path | None, page: Path | None) -> None:
+    write_results(result.report, output, partial(render_difference_page, *result), page)
+
+
+def describe_difference(row: dict[str, Any]) -> str:
+    """The verdict of a row of `score_difference`, as a sentence."""
+    size, verdict = f"{100 * row['difference']:+.1f} F1", row["verdict"]
+    if verdict == WITHHELD:
+        return "This data cannot show which is better, as its gold is all training text."
+    if verdict not in (BETTER, WORSE, NOISE):
+        return f"B - A is {size}, but there are {verdict} to tell that from noise."
+    size += f" (95% interval {format_interval(row['interval'], '+')})"
+    if verdict == NOISE:
+        return (
+            f"B - A is {size}. That is within the noise: this data does not show which is better."
+        )
+    return f"B is {verdict} than A: {size}. That is more than the noise of the sample."
+
+
+def _list_biases(report: dict[str, Any], first: Evaluation, second: Evaluation) -> Iterator[str]:
+    """What may favour one of the models."""
+    seen = {name.upper(): count for name, count in report["documents"]["training_text"].items()}
+    compared, support = report["documents"]["compared"], report["overall"]["support"]
+    is_withheld = report["overall"]["verdict"] == WITHHELD
+    if is_withheld or support < second.report["overall"]["support"]:
+        counts = " and ".join(f"{name} was trained on {n:,}" for name, n in seen.items() if n)
+        a, b = (f"{100 * each.report['overall']['f']:.1f}" for each in (first, second))
         outcome = (
-            f"They are left out, and the figures are for the other {n_fair:,}. With them, A would "
-            "seem to have F1 {} and B {}.".format(*scores)
+            f"They are left out, and the figures are for the other {compared:,}. With them, A "
+            f"would seem to have F1 {a} and B {b}."
         )
-        if not n_fair:
-            outcome = "No others are left, so these figures are not fair. Compare on held-out data."
-            report["verdict"] = "This data cannot show which is better, as it is all training text."
-        notes.append(f"Training text: {counts} of the {total:,} documents. {outcome}")
+        if is_withheld:
+            outcome = "No other gold is left, so the figures are unfair. Compare on held-out data."
+        yield f"Training text: {counts} of the {len(second.comparisons):,} documents. {outcome}"
     for name in (name for name, count in seen.items() if count is None):
-        notes.append(
-            f"{name.upper()} keeps no record of its training text, so it may know this data."
+        yield f"{name} keeps no record of its training text, so it may know this data."
+    if (guessed := report["pre_annotated"])["documents"]:
+        yield (
+            f"Pre-annotation: {guessed['documents']:,} of the {compared:,} documents, with "
+            f"{guessed['mentions']:,} of the {support:,} gold mentions, began as a model's "
+            "suggestions. Such gold favours the model that made them."
         )
-    notes += [note for note in second.report["notes"] if note.startswith(("Dropped", "Left out"))]
-    return Contest(report | {"notes": notes}, *sides)
 
 
-def write_contest(contest: Contest, output: Path | None, page: Path | None) -> None:
-    write_results(contest.report, output, partial(render_difference_page, *contest), page)
+write_contest = write_comparison

@@ -3,21 +3,22 @@
 import json
 from collections.abc import Callable, Iterable
 from functools import partial
-from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from spacy.language import Language
 from tqdm import tqdm
 
+from .._compat import quick_msgpack
 from ..corpus.reading import Data, describe_data, read_documents
 from ..data.docs import from_doc, to_doc
 from ..data.document import ENTS_KEY, PARTS, SPANS_KEY, Document
-from ..data.fingerprints import text_fingerprint
-from ..data.fragments import mention_keys
+from ..data.spans import mention_keys
+from ..data.text import text_fingerprint
 from ..errors import NestedNERError
 from ..evaluation.comparison import Comparison
 from ..evaluation.metrics import build_report
+from ..evaluation.reporting import Result
 from ..evaluation.webpage import render_page
 from ..files import atomic_write
 from ..io.options import Options
@@ -29,53 +30,58 @@ ALL = "all"
 
 
 class Evaluation(NamedTuple):
-    report: dict[str, Any]  # the content of the metrics file
+    report: Result  # the content of the metrics file
     comparisons: list[Comparison]
-    account: Report  # of reading the data
-    unseen: list[bool]  # for each comparison: as far as is known, the model has not learned it
 
 
-class Gold(NamedTuple):
+class GoldData(NamedTuple):
     documents: list[Document]
     source: str
-    account: Report
+    conversion_report: Report
+
+    @property
+    def account(self) -> Report:
+        return self.conversion_report
 
 
-def read_gold(data: Data, options: Options | None = None, part: str | None = None) -> Gold:
-    account = Report()
-    documents, part = _select_part(read_documents(data, options or Options(), account), part)
-    return Gold(documents, describe_data(data) + f" ({part} part)" * (part != ALL), account)
+def read_gold(data: Data, options: Options | None = None, part: str | None = None) -> GoldData:
+    report = Report()
+    documents, part = _select_part(read_documents(data, options or Options(), report), part)
+    return GoldData(documents, describe_data(data) + f" ({part} part)" * (part != ALL), report)
 
 
 def evaluate(
-    model: Pipeline, gold: Gold | Iterable[Document], *, spans_key: str | None = None
+    model: Pipeline, gold: GoldData | Iterable[Document], *, spans_key: str | None = None
 ) -> Evaluation:
-    documents, source, account = (
-        gold if isinstance(gold, Gold) else (list(gold), "the data", Report())
-    )
+    if not isinstance(gold, GoldData):
+        gold = GoldData(list(gold), "the data", Report())
     nlp, name = open_pipeline(model)
     spans_key = spans_key or find_spans_key(nlp)
-    annotated = _as_trained_on(documents, nlp, spans_key, account)
+    with quick_msgpack():
+        annotated = _as_trained_on(gold, nlp, spans_key)
     if not annotated:
         raise NestedNERError(
-            f"There is nothing to evaluate on in {source}: no document is annotated. "
+            f"There is nothing to evaluate on in {gold.source}: no document is annotated. "
             f"Give each Doc its gold in doc.spans[{SPANS_KEY!r}], with an empty list for none."
         )
-    comparisons, known = _predict(nlp, annotated, spans_key), find_training_texts(nlp)
-    unseen = [text_fingerprint(document.text) not in known for document in annotated]
+    known = find_training_texts(nlp)
+    comparisons = [
+        Comparison(document, predicted, is_trained_on=text_fingerprint(document.text) in known)
+        for document, predicted in zip(annotated, _predict(nlp, annotated, spans_key), strict=True)
+    ]
     report = build_report(
         comparisons,
         model=name,
-        data=source,
+        data=gold.source,
         spans_key=spans_key,
-        unannotated=len(documents) - len(annotated),
-        unseen=list(compress(comparisons, unseen)) if known else None,
+        unannotated=len(gold.documents) - len(annotated),
+        knows_training_text=bool(known),
     )
-    return Evaluation(report, comparisons, account, unseen)
+    return Evaluation(report, comparisons)
 
 
 def write_evaluation(evaluation: Evaluation, metrics: Path | None, page: Path | None) -> None:
-    write_results(evaluation.report, metrics, partial(render_page, *evaluation[:2]), page)
+    write_results(evaluation.report, metrics, partial(render_page, *evaluation), page)
 
 
 def write_results(
@@ -98,40 +104,36 @@ def _select_part(documents: list[Document], wanted: str | None) -> tuple[list[Do
     return [document for document in documents if part in (ALL, document.part)], part
 
 
-def _as_trained_on(
-    documents: list[Document], nlp: Language, spans_key: str, account: Report
-) -> list[Document]:
-    """The annotated documents as training would see them: in tokens, with the pipeline's hints."""
+def _as_trained_on(data: GoldData, nlp: Language, spans_key: str) -> list[Document]:
+    """The annotated documents as training sees them: in tokens, with their partial annotation."""
     settings: dict[str, Any] = {}
     for config in map(nlp.get_pipe_config, nlp.pipe_names):
         if config.get("spans_key") == spans_key:
             settings |= config
     gold = []
-    for number, document in enumerate(documents, 1):
-        keys = partial_annotation_keys(
-            {} if document.doc is None else settings
-        )  # only a Doc has other groups
-        doc = to_doc(document, nlp, account.note_split)
+    for number, document in enumerate(data.documents, 1):
+        # Only a Doc has groups under other keys.
+        keys = partial_annotation_keys({} if document.doc is None else settings)
+        doc = to_doc(document, nlp, data.conversion_report.note_split)
         gold.append(from_doc(doc, SPANS_KEY, *keys, place=document.place))
         gold[-1].id = document.id or str(number)
     return [document for document in gold if document.annotated]
 
 
-def _predict(nlp: Language, gold: list[Document], spans_key: str) -> list[Comparison]:
+def _predict(nlp: Language, gold: list[Document], spans_key: str) -> list[Document]:
     """Predict on the text alone, so that no gold token, tag or span reaches the model."""
-    comparisons = []
+    predicted = []
     written: set[str] = set()
     # The tokenizer is called directly, because a user has no flag for nlp.max_length.
     docs = nlp.pipe(nlp.tokenizer(document.text) for document in gold)
-    with tqdm(gold, desc="Predicting", unit=" docs", leave=False, disable=None) as progress:
-        for document, doc in zip(progress, docs, strict=True):
-            written.update(
-                mention_keys(doc), [ENTS_KEY] if doc and doc.has_annotation("ENT_IOB") else []
-            )
-            comparisons.append(Comparison(document, from_doc(doc, spans_key)))
+    for doc in tqdm(docs, "Predicting", len(gold), unit=" docs", leave=False, disable=None):
+        has_ents = doc and doc.has_annotation("ENT_IOB")
+        written.update(mention_keys(doc), [ENTS_KEY] if has_ents else [])
+        predicted.append(from_doc(doc, spans_key))
+        predicted[-1].doc = None  # it holds the model's vectors
     if spans_key not in written:
         hint = "This command needs a component that writes spans, such as nested_ner."
         if written:
             hint = f"It wrote {', '.join(map(repr, sorted(written)))}: choose one with --spans-key."
         raise NestedNERError(f"The pipeline wrote no spans under {spans_key!r}. {hint}")
-    return comparisons
+    return predicted

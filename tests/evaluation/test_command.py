@@ -47,7 +47,7 @@ def run(model, tmp_path, monkeypatch):
 
 def test_it_prints_the_tables_and_writes_both_files(run):
     printed, report = run("gold.ann", "--html", "out/errors.html", "--gpu-id", "-1")
-    rows = [line.split() for line in printed.splitlines()]
+    rows = [line.split()[:6] for line in printed.splitlines()]
     assert ["overall", "100.00", "50.00", "66.67", "4", "2"] in rows
     assert ["inner", "100.00", "50.00", "66.67", "2", "1"] in rows  # one is the discontinuous
     assert ["discontinuous", "-", "0.00", "0.00", "1", "0"] in rows
@@ -95,9 +95,9 @@ def test_a_text_past_spacys_length_limit(run):
     [
         (["absent.spacy"], "no file or folder at absent.spacy"),
         (["gold.ann", "--part", "dev"], "no such part. Choose from: all"),
-        (["gold.ann", "--html", "."], "Name a file of its own"),
-        (["gold.ann", "--html", "gold.ann"], "Name a file of its own"),
-        (["gold.ann", "--html", "out/m.json"], "Name a file of its own"),
+        (["gold.ann", "--html", "."], "is a folder"),
+        (["gold.ann", "--html", "gold.ann"], "is an input"),
+        (["gold.ann", "--html", "out/m.json"], "named for two outputs"),
         (["gold.ann", "--spans-key", "other"], "It wrote 'more', 'sc'"),
         pytest.param(
             ["gold.ann", "--gpu-id", "0"],

@@ -10,7 +10,7 @@ from spacy.training import Example
 
 from spacy_nested_ner.data.docs import from_doc
 from spacy_nested_ner.data.document import Document, Mention
-from spacy_nested_ner.evaluation.comparison import Comparison
+from spacy_nested_ner.evaluation.comparison import Comparison, find_outcomes
 from spacy_nested_ner.jobs.evaluate import evaluate, read_gold
 from spacy_nested_ner.pipeline.scorer import compare_docs, make_scorer_v1
 
@@ -97,3 +97,15 @@ def test_a_gap_between_fragments_touches_no_stretch():
     around, over = Mention(((0, 1), (4, 5)), "A"), Mention.continuous(0, 5, "A")
     comparison = Comparison(gold, Document("", "a b c", [around, over]))
     assert (comparison.predicted, comparison.unjudged) == ({around}, {over})
+
+
+def test_a_wrong_boundary_shares_a_character_with_its_gold():
+    def kinds(gold, guesses):
+        sides = (Document("", "a b c d", side) for side in (gold, guesses))
+        return {(each.kind, each.predicted) for each in find_outcomes(Comparison(*sides))}
+
+    around, woven = Mention(((0, 1), (4, 5)), "A"), Mention(((2, 3), (6, 7)), "A")
+    in_gap, end = Mention.continuous(2, 3, "A"), Mention.continuous(4, 5, "A")
+    for one, other in (around, in_gap), (in_gap, around), (around, woven):
+        assert kinds([one], [other]) == {("missed", None), ("spurious", other)}
+    assert kinds([around], [in_gap, end]) == {("wrong_boundary", end), ("spurious", in_gap)}

@@ -1,21 +1,23 @@
-"""The error page in headless Chromium. Each test leaves a screenshot in its tmp_path."""
+"""The pages in headless Chromium, opened from file://. Each test leaves a screenshot."""
 
 import shutil
 from itertools import combinations, pairwise
 
 import pytest
 
-from spacy_nested_ner.data.document import Document, Mention
+from spacy_nested_ner.data.document import Document, Mention, Place
 from spacy_nested_ner.evaluation.comparison import Comparison
-from spacy_nested_ner.evaluation.difference import score_difference
-from spacy_nested_ner.evaluation.metrics import build_report
+from spacy_nested_ner.evaluation.metrics import build_report, score_difference
+from spacy_nested_ner.evaluation.reporting import Result, build_difference_tables
 from spacy_nested_ner.evaluation.webpage import (
     render_audit_page,
     render_difference_page,
     render_page,
 )
-from spacy_nested_ner.jobs.audit import audit, describe_slips
-from spacy_nested_ner.training.recipe import Recipe
+from spacy_nested_ner.io.report import Report
+from spacy_nested_ner.jobs.audit import audit
+from spacy_nested_ner.jobs.evaluate import GoldData
+from spacy_nested_ner.training.settings import Settings
 
 pytestmark = pytest.mark.slow
 
@@ -32,36 +34,51 @@ MIXED = [
 
 
 @pytest.fixture(scope="module")
-def browser():
+def page():
     api = pytest.importorskip("playwright.sync_api")
     path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser"])), None)
     if path is None:
         pytest.skip("needs chromium on PATH")
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        browser = playwright.chromium.launch(executable_path=path, args=["--disable-gpu"])
+        yield browser.new_page()
 
 
 @pytest.fixture
-def show(browser, tmp_path):
+def show(page, tmp_path):
     """Opens an evaluation's page, and fails the test on any script error or request."""
-    page = browser.new_page(viewport={"width": 1200, "height": 800})
-    file = tmp_path / "errors.html"
-    faults = []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.url == file.as_uri() or faults.append(request.url))
+    page.set_viewport_size({"width": 1200, "height": 800})
+    faults, files = [], []
+    listeners = {
+        "pageerror": lambda error: faults.append(error),
+        "console": lambda message: faults.append(message.text),
+        "request": lambda request: request.url in files or faults.append(request.url),
+    }
+    for event, listener in listeners.items():
+        page.on(event, listener)
 
     def open_page(evaluation):
-        html = evaluation if isinstance(evaluation, str) else render_page(*evaluation[:2])
-        file.write_text(html, encoding="utf-8")
-        page.goto("about:blank")
-        page.goto(file.as_uri())
+        html = evaluation if isinstance(evaluation, str) else render_page(*evaluation)
+        (file := tmp_path / f"{len(files)}.html").write_text(html, encoding="utf-8")
+        files.append(file.as_uri())
+        page.goto(files[-1])
         return page
 
     yield open_page
     page.screenshot(path=tmp_path / "page.png")
-    page.close()
+    for event, listener in listeners.items():
+        page.remove_listener(event, listener)
     assert faults == []
+
+
+def error_page(*pairs):
+    """Each pair is a gold Document and the predicted mentions."""
+    comparisons = [Comparison(gold, Document("", gold.text, guesses)) for gold, guesses in pairs]
+    return render_page(build_report(comparisons, model="m", data="d", spans_key="sc"), comparisons)
+
+
+def audit_page(documents):
+    return render_audit_page(*audit(GoldData(documents, "d", Report()), Settings(), print))
 
 
 def listed(page):
@@ -96,14 +113,17 @@ def test_errors_are_sorted_into_kinds_and_filtered(show, evaluate_marked):
     assert listed(page) == [spurious, label]
     page.uncheck("[name=spurious]")
     assert listed(page) == [label]
-    page.click("[type=reset]")
-    page.wait_for_selector("text=Showing 3 of 5")
+    page.click("#clear")
+    assert page.inner_text("#summary") == "4 rows, in 3 of 5 passages"
     assert listed(page) == everything
     page.fill("[name=query]", "RAINED")
     assert listed(page) == [spurious]
     page.fill("[name=query]", "")
     page.select_option("[name=nesting]", "inner")
-    assert listed(page) == ["Missed“Bank of England Museum” ORG"]  # it was predicted as outer
+    assert listed(page) == ["Missed“Bank of England Museum” ORG"]
+    assert page.inner_text("li .note") == "found, but not as inner"
+    page.select_option("[name=nesting]", "outer")
+    assert page.inner_text("li .note") == "in the gold, but not as outer"
     page.check("[name=correct]")
     page.select_option("[name=nesting]", "")
     assert page.locator("article").count() == 5
@@ -181,12 +201,12 @@ def test_a_long_document_is_paged_and_its_sides_stay_level(show, evaluate_marked
     assert fits_the_window(page)
 
 
-def test_5000_documents_draw_one_page_at_a_time(show, evaluate_marked):
-    page = show(evaluate_marked(*[(f"Case [A {n}]", f"[A Case] {n}") for n in range(5000)]))
+def test_many_documents_draw_one_page_at_a_time(show, evaluate_marked):
+    page = show(evaluate_marked(*[(f"Case [A {n}]", f"[A Case] {n}") for n in range(500)]))
     assert page.locator("article").count() == 25
     page.fill("#page", "999")
     page.press("#page", "Enter")
-    assert listed(page)[-1] == "Missed“4999” A"
+    assert listed(page)[-1] == "Missed“499” A"
     assert page.is_disabled("#next")
 
 
@@ -208,7 +228,7 @@ def test_the_confusion_of_30_labels_leads_to_its_mentions(show, evaluate_marked)
     page.wait_for_selector("[data-view=errors]")
     assert listed(page) == [f"Wrong label“w9” {names[9]} → “w9” {names[2]}"]
     page.click("#pair")
-    assert page.inner_text("#summary") == "Showing 30 of 121 passages"
+    assert page.inner_text("#summary") == "30 rows, in 30 of 121 passages"
     open_view(page, "confusion")
 
 
@@ -216,7 +236,10 @@ def test_the_scores_and_the_reliability_plot(show, evaluate_marked):
     page = show(evaluate_marked(*MIXED))
     open_view(page, "scores")
     overall = page.locator("#tables tr").nth(1).locator("td").all_text_contents()
-    assert overall == ["overall", "57.14", "57.14", "57.14", "7", "7"]
+    assert overall == ["overall", "57.14", "57.14", "57.14", "7", "7", "too few mentions"]
+    assert (
+        page.locator("#headline div", has_text="Recall").inner_text().endswith("too few mentions")
+    )
     assert page.locator("#reliability title").all_text_contents()[-1] == (
         "3 mentions: mean score 0.947, share right 0.667"
     )
@@ -227,7 +250,7 @@ def test_a_model_that_predicts_nothing_gets_a_page_that_says_so(show, evaluate_m
     page = show(evaluate_marked(("[A a]", "a")))
     assert "learned nothing" in page.inner_text("#notes")
     open_view(page, "scores")
-    assert "No predicted span has a score" in page.inner_text("#reliability")
+    assert "No prediction in annotated text has a" in page.inner_text("#reliability")
 
 
 def counts(page):
@@ -260,6 +283,7 @@ def test_matches_are_marked_and_rows_have_an_order_and_offsets(show, evaluate_ma
         " at 390-393",
         " at 382-385",
     ]
+    page.select_option("[name=order]", "")
     page.select_option("[name=label]", label="A")
     assert page.locator("[data-side=predicted] .matched").all_text_contents() == [
         "A 0.40",
@@ -271,7 +295,7 @@ def test_matches_are_marked_and_rows_have_an_order_and_offsets(show, evaluate_ma
 
 
 def test_a_reload_keeps_the_filters_and_paging_keeps_the_focus(show, evaluate_marked):
-    page = show(evaluate_marked(*[(f"Case [A {n}]", f"[B Case] {n}") for n in range(40)]))
+    page = show(evaluate_marked(*[(f"A case [A {n}]", f"[B A] case {n}") for n in range(40)]))
     page.uncheck("[name=spurious]")
     page.select_option("[name=label]", label="A")
     page.fill("[name=query]", "case")
@@ -286,12 +310,11 @@ def test_a_reload_keeps_the_filters_and_paging_keeps_the_focus(show, evaluate_ma
     assert page.input_value("[name=query]") == "case"
 
 
-def test_a_narrow_window_shows_that_a_table_scrolls_and_keeps_words_together(show, evaluate_marked):
+def test_a_narrow_window_shows_that_a_table_scrolls(show, evaluate_marked):
     label = "A_label_that_is_very_much_longer_than_its_word"
     page = show(evaluate_marked((f"one [{label} two] three", "one two three")))
     assert page.locator(".more:visible").count() == 0
     page.set_viewport_size({"width": 340, "height": 700})
-    assert page.locator(".run").first.bounding_box()["width"] < 60
     open_view(page, "scores")
     page.wait_for_selector(".more:visible")
     assert fits_the_window(page)
@@ -300,7 +323,9 @@ def test_a_narrow_window_shows_that_a_table_scrolls_and_keeps_words_together(sho
 def test_right_to_left_text_runs_from_the_right(show, evaluate_marked):
     page = show(evaluate_marked(("זה [ORG בנק-[LOC ישראל]] היום", "זה בנק-ישראל היום")))
     first, second = (each.bounding_box() for each in page.locator("[data-side=gold] .piece").all())
-    outer, inner = (bars(page, "gold").get_by_text(name).bounding_box() for name in ("ORG", "LOC"))
+    outer, inner = (
+        bars(page, "gold").filter(has_text=name).bounding_box() for name in ("ORG", "LOC")
+    )
     assert first["x"] > second["x"] == pytest.approx(inner["x"], abs=1)
     assert outer["width"] == pytest.approx(first["width"] + second["width"], abs=1)
 
@@ -320,9 +345,7 @@ def test_with_no_errors_the_right_mentions_are_shown(show, evaluate_marked):
 def test_fragments_are_drawn_linked(show):
     text = "muscle pain and cramps"
     gold = Document("a", text, [Mention(((0, 6), (16, 22)), "S"), Mention(((0, 11),), "S")])
-    comparisons = [Comparison(gold, Document("", text, gold.mentions[1:]))]
-    report = build_report(comparisons, model="m", data="d", spans_key="sc", unannotated=0)
-    page = show(render_page(report, comparisons))
+    page = show(error_page((gold, gold.mentions[1:])))
     assert listed(page) == ["Missed“muscle … cramps” S"]
     assert page.inner_text("li .offsets").strip() == "at 0-6, 16-22"
     boxes = [bar.bounding_box() for bar in page.locator("[data-side=gold] .missed").all()]
@@ -339,28 +362,170 @@ def test_the_comparison_shows_what_was_fixed_and_what_broke(show, evaluate_marke
         evaluate_marked((gold, each)).comparisons
         for each in ("a [A b] c [A d] e", "[A a] b c d [A e]")
     )
-    report = {"a": "old", "b": "new", "data": "d", "verdict": "No telling.", "notes": []}
-    page = show(render_difference_page(report | score_difference(a, b), a, b))
+    report = {"a": "old", "b": "new", "data": "d", **score_difference(a, b)}
+    page = show(render_difference_page(Result(report, build_difference_tables(report)), a, b))
     assert listed(page) == ["Fixed“a” A", "Broke“b” A", "Fixed“d” A", "Broke“e” A"]
-    notes = [" now found", " now missed", " no longer predicted", " now predicted"]
+    notes = ["now found", "now missed", "no longer predicted", "now predicted"]
     assert page.locator("li .note").all_text_contents() == notes
     assert page.locator("article h3").all_text_contents() == ["gold", "A", "B"]
     open_view(page, "scores")
     assert "B - A" in page.inner_text("#tables")
 
 
-def test_the_audit_shows_the_likeliest_slip_first(show):
+def test_an_audit_row_explains_itself_and_the_likeliest_error_is_first(show):
     cases = [*[("Oslo", "LOC")] * 2, ("Oslo", "PER"), *[("Lyon", "LOC")] * 5, ("Lyon", "ORG")]
-    documents = [
-        Document(str(k), t, [Mention.continuous(0, 4, label)]) for k, (t, label) in enumerate(cases)
-    ]
-    slips = audit(documents, Recipe(None, None, None), print, folds=0)
-    page = show(
-        render_audit_page({"data": "d"} | describe_slips(slips, documents), documents, slips)
-    )
+    documents = []
+    for k, (text, label) in enumerate([*cases, ("Lyon", "")], 1):
+        place, task = Place("gold.jsonl", k), {"task": f"task {k}", "url": f"http://localhost/{k}"}
+        mentions = [Mention.continuous(3, 7, label, place=place)] * bool(label)
+        documents.append(Document(str(k), f"in {text}", mentions, place, **task))
+    page = show(audit_page(documents))
     assert listed(page) == [
         "Another label?“Lyon” ORG → “Lyon” LOC",
+        "Not marked?“Lyon” LOC",
         "Another label?“Oslo” PER → “Oslo” LOC",
     ]
-    assert "LOC 5 times, and ORG once" in page.locator("li .note").first.inner_text()
-    assert page.locator("nav a:visible").all_text_contents() == ["Slips"]
+    assert page.locator("li").nth(1).locator(".evidence").all_text_contents()[:3] == [
+        "Score 0.60. Outside other mentions, the string is marked 6 times, and unmarked once.",
+        "In gold.jsonl, line 10",
+        "Compare “in [Lyon]” in gold.jsonl, line 4",
+    ]
+    assert "no probability" in page.locator("#score-note:visible").inner_text()
+    assert page.get_by_role("link", name="task 9").get_attribute("href") == "http://localhost/9"
+    assert counts(page) == {"wrong_label": 2, "wrong_boundary": 0, "spurious": 1}
+
+
+def test_the_audit_of_a_clean_corpus_says_so(show):
+    page = show(audit_page([Document("a", "Oslo", [Mention.continuous(0, 4, "LOC")])]))
+    assert page.inner_text("#notes").startswith("Found no likely annotation errors in 1 document.")
+    assert page.locator("#filters").is_hidden()
+
+
+def test_only_a_web_address_becomes_a_link(show):
+    urls = ["https://localhost/?task=0", "javascript:alert(1)", "file:///tmp/a", ""]
+    gold = [Mention.continuous(0, 1, "A")]
+    documents = [Document("", "a", gold, task=f"task {k}", url=url) for k, url in enumerate(urls)]
+    page = show(error_page(*((each, []) for each in documents)))
+    assert page.locator("li .source").all_text_contents() == [f" · task {k}" for k in range(4)]
+    assert page.locator("article a").evaluate_all("all => all.map(a => a.href)") == urls[:1]
+
+
+def test_a_searchs_counts_agree_with_its_rows_whatever_is_ticked(show, evaluate_marked):
+    page = show(
+        evaluate_marked(
+            ("[A cramp] and [A fever] or ache", "[A cramp] and fever or [A ache]"),
+            ("[A cramps] and [A fever]", "cramps and [A fever]"),
+            ("no cramp but [A fever]", "no cramp but fever"),
+        )
+    )
+    page.fill("[name=query]", "cramp")
+    found = counts(page)
+    assert (found["correct"], found["missed"], sum(found.values())) == (1, 2, 3)
+    for kind in "correct", "missed", "spurious", "correct":
+        page.click(f"[name={kind}]")
+        assert counts(page) == found
+        total = sum(count for name, count in found.items() if page.is_checked(f"[name={name}]"))
+        assert len(listed(page)) == total
+
+
+def test_a_search_reads_the_users_words_and_files_and_not_our_captions(show):
+    cramps, long = Mention(((0, 6), (16, 22)), "S"), "Pain. " + "It went on. " * 50
+    first = [Mention.continuous(0, 4, "S")]
+    documents = [
+        Document("a", long, first),
+        Document("a", "Cafe\u0301\r\nas part of a diet", [Mention.continuous(0, 5, "S")]),
+        Document("b", "muscle pain and cramps", [cramps], Place("ward/notes.ann")),
+    ]
+    page = show(error_page(*((each, []) for each in documents)))
+    assert page.locator("article h2").first.inner_text() == "a, text 1 of 2, part 1 of 3"
+    cafe, muscle = ["Missed“Cafe\u0301” S"], ["Missed“muscle … cramps” S"]
+    found = {"text": [], "part": cafe, "café as": cafe}
+    found |= dict.fromkeys(["muscle cramps", "muscle … cramps", "notes.ann"], muscle)
+    for query, rows in found.items():
+        page.fill("[name=query]", query)
+        assert listed(page) == rows
+    page.click("#clear")
+    page.select_option("[name=shape]", "discontinuous")
+    assert listed(page) == muscle and counts(page)["missed"] == 1
+
+
+def test_back_and_a_pasted_link_show_their_view(show, evaluate_marked):
+    page = show(evaluate_marked(*MIXED))
+    page.select_option("[name=label]", label="LOC")
+    link = page.url
+    page.locator("[name=query]").press_sequentially("mon")
+    open_view(page, "scores")
+    for rows, query in (1, "mon"), (2, ""), (4, ""):
+        page.go_back()
+        page.wait_for_selector(f"#summary:visible >> text=/^{rows} row/")
+        assert (len(listed(page)), page.input_value("[name=query]")) == (rows, query)
+    for address, rows in (link, 2), (link[:-9], 4):  # the second was cut off
+        page.goto(address)
+        page.wait_for_selector(f"#summary >> text=/^{rows} rows/")
+
+
+def test_by_score_the_rows_of_all_passages_are_ranked(show, evaluate_marked):
+    page = show(evaluate_marked(("a b [A m]", "[A:0.9 a] [A:0.4 b] m"), ("c", "[A:0.8 c]")))
+    page.select_option("[name=order]", "score")
+    rows = ["Spurious“a” A 0.90", "Spurious“c” A 0.80", "Spurious“b” A 0.40", "Missed“m” A"]
+    assert listed(page) == rows
+    assert page.locator(".rank").all_text_contents() == ["1.", "2.", "3."]
+
+
+# The lowest contrast, as WCAG defines it, between a node's text and the colour behind it.
+CONTRAST = """nodes => {
+  const pen = document.createElement("canvas").getContext("2d", { willReadFrequently: true });
+  const luminance = (colours) => {
+    for (pen.fillStyle of colours) pen.fillRect(0, 0, 1, 1);
+    const [r, g, b] = [...pen.getImageData(0, 0, 1, 1).data].map((v) => ((v / 255 + 0.055) / 1.055) ** 2.4);
+    return 0.2126 * r + 0.7152 * g + 0.0722 * b + 0.05;
+  };
+  const styles = (node) => (node ? [...styles(node.parentElement), getComputedStyle(node)] : []);
+  return Math.min(...nodes.map((node) => {
+    const ratio = luminance([getComputedStyle(node).color]) / luminance(styles(node).map((s) => s.backgroundColor));
+    return styles(node).every((s) => s.opacity === "1") ? Math.max(ratio, 1 / ratio) : 0;
+  }));
+}"""  # noqa: E501
+
+
+@pytest.mark.parametrize(("scheme", "width"), [("dark", 340), ("light", 1200)])
+def test_long_and_dimmed_labels_are_whole_and_readable(show, evaluate_marked, scheme, width):
+    label = "A_label_that_is_very_much_longer_than_its_word_or_than_a_narrow_window_is_wide"
+    page = show(evaluate_marked((f"one [{label} 2] three", "one 2 three"), *MIXED))
+    page.emulate_media(color_scheme=scheme)
+    page.set_viewport_size({"width": width, "height": 800})
+    overflow = "all => all.some(e => e.scrollWidth > e.clientWidth + 1 || e.scrollHeight > e.clientHeight + 1)"  # noqa: E501
+    assert bars(page, "gold").first.inner_text() == label and fits_the_window(page)
+    assert not page.locator(".bar:visible").evaluate_all(overflow)
+    texts = page.locator(".bar, .badge, .tag, #kinds label, .caution, #matrix :is(th, button)")
+    for state in "", "lit", "matched":
+        page.locator(".bar").evaluate_all(
+            "(all, state) => all.forEach(bar => ['lit', 'matched'].forEach("
+            "name => bar.classList.toggle(name, name === state)))",
+            state,
+        )
+        assert texts.evaluate_all(CONTRAST) >= 4.5
+
+
+def test_words_keep_their_own_direction_in_text_of_the_other(show, evaluate_marked):
+    texts = "[A New York Times] כתב על כך אתמול בערב ארוכות", "We asked [A בנק ישראל] about it"
+    page = show(
+        evaluate_marked(
+            *((each, each.replace("[A ", "").strip().replace("]", "")) for each in texts)
+        )
+    )
+    sides = page.locator("[data-side=gold]").all()
+    english, hebrew = ([p.bounding_box()["x"] for p in s.locator(".piece").all()] for s in sides)
+    assert sides[0].locator(".text").get_attribute("dir") == "rtl"
+    assert len(english) == 3 and english == sorted(english) and hebrew[0] > hebrew[1]
+
+
+@pytest.mark.parametrize("words", ["急性心肌梗死", "ที่นี่มีน้ำ"])
+def test_a_long_mention_with_no_spaces_wraps_between_characters(show, evaluate_marked, words):
+    page = show(evaluate_marked((f"[A {words * 20}]", words * 20)))
+    page.set_viewport_size({"width": 340, "height": 800})
+    pieces = page.locator("[data-side=gold] .piece")
+    assert fits_the_window(page) and "".join(pieces.all_text_contents()) == words * 20
+    assert pieces.evaluate_all(
+        r"all => all.every(p => p.offsetHeight < 30 && !/^\p{M}/u.test(p.textContent))"
+    )

@@ -3,13 +3,15 @@ from itertools import pairwise
 
 import pytest
 
-from spacy_nested_ner.evaluation.outcomes import find_outcomes
-from spacy_nested_ner.evaluation.webpage import LONG_LENGTH, cut_passages
+from spacy_nested_ner.evaluation.comparison import find_outcomes
+from spacy_nested_ner.evaluation.webpage import LONG_LENGTH, Entry, cut_passages
 
 
 def passages_of(evaluation):
     (comparison,) = evaluation.comparisons
-    return list(cut_passages(comparison.document, find_outcomes(comparison)))
+    entries = list(map(Entry, find_outcomes(comparison)))
+    passages = cut_passages(comparison.document.text, entries)
+    return [(start, end, [each.outcome for each in own]) for start, end, own in passages]
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -31,10 +33,16 @@ def test_passages_lose_no_text_and_cut_no_outcome(evaluate_spans, seed):
         assert all(start <= item.start and item.end <= end for item in members)
 
 
-def test_passages_end_with_sentences_where_there_are_any(evaluate_marked):
-    text = "One two three four five six. " * 50
-    passages = passages_of(evaluate_marked((text, text)))
-    assert len(passages) > 1 and all(text[:end].endswith("six. ") for _, end, _ in passages)
-    text = "word " * 500
-    starts = [start for start, *_ in passages_of(evaluate_marked((text, text)))]
+@pytest.mark.parametrize(
+    "sentence", ["One two three four six. ", "他说：「今天头很痛。」", "هل تشعر بألم؟ "]
+)
+def test_passages_end_with_sentences_where_there_are_any(sentence):
+    text = sentence * 80
+    ends = [end for _, end, _ in cut_passages(text, [])]
+    assert len(ends) > 2 and all(end % len(sentence) == 0 for end in ends)
+
+
+@pytest.mark.parametrize("word", ["word ", "病", "ที่ก"])
+def test_a_text_with_no_sentences_is_cut_between_words(word):
+    starts = [start for start, *_ in cut_passages(word * 2500, [])]
     assert {after - before for before, after in pairwise(starts)} == {LONG_LENGTH}

@@ -30,7 +30,7 @@ def test_an_unannotated_doc_is_left_out_but_an_empty_group_counts(ruler):
     report = report_of(ruler, *docs, ruler.make_doc("Japan"))
     assert report["documents"] == {"scored": 2, "unannotated": 1}
     assert report["overall"]["p"] == 0.5
-    assert "1 of 3 documents" in report["notes"][0]
+    assert report["notes"] == ["Left out as not annotated: 1 document."]
     with pytest.raises(NestedNERError, match="nothing to evaluate on in the data"):
         report_of(ruler, ruler.make_doc("Japan"))
 
@@ -47,7 +47,7 @@ def test_spancat_gives_its_key_and_its_scores():
 
 
 @pytest.mark.parametrize(
-    ("factory", "cure"),
+    ("factory", "hint"),
     [
         ("span_ruler", "wrote 'ruler': choose one with --spans-key"),
         ("entity_ruler", "wrote 'ents'"),
@@ -94,4 +94,4 @@ def test_plain_documents_with_partial_annotation(ruler):
     )[0]
     assert (report["overall"]["p"], report["unjudged"]) == (0.5, 1)
     assert report["errors"]["spurious"] == 1
-    assert report["notes"] == ["Not judged: 1 predicted mention(s) in text marked as unannotated."]
+    assert report["notes"] == ["Not judged: 1 prediction in text marked as unannotated."]

@@ -1,9 +1,12 @@
+import json
+import pickle
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from spacy_nested_ner.evaluation.outcomes import find_outcomes
-from spacy_nested_ner.evaluation.tables import format_report
+from spacy_nested_ner.evaluation.comparison import find_outcomes
+from spacy_nested_ner.evaluation.reporting import format_report, format_tables
 
 
 def counts(scores):
@@ -14,7 +17,7 @@ def outcomes_of(evaluation):
     """(kind, gold, predicted), with each mention as (start, end, label)."""
     return [
         (kind, *(mention and (*mention.extent, mention.label) for mention in mentions))
-        for kind, *mentions in find_outcomes(evaluation.comparisons[0])
+        for kind, *mentions, _ in find_outcomes(evaluation.comparisons[0])
     ]
 
 
@@ -23,9 +26,8 @@ def test_a_worked_example(evaluate_marked):
         ("[ORG [ORG Bank of [LOC Italy]] Museum]", "[ORG Bank of [LOC Italy] Museum]"),
         ("[PER Ada Lovelace] left [LOC Paris]", "[PER Ada] Lovelace left [PER Paris]"),
     ).report
-    assert report["overall"] == pytest.approx(
-        {"p": 2 / 4, "r": 2 / 5, "f": 4 / 9, "support": 5, "predicted": 4, "correct": 2}
-    )
+    figures = {"p": 2 / 4, "r": 2 / 5, "f": 4 / 9, "support": 5, "predicted": 4, "correct": 2}
+    assert report["overall"] == figures | {"too_few": "mentions"}
     assert counts(report["unlabelled"]) == (3, 4, 5)
     expected = {
         "by_label": {"LOC": (1, 1, 2), "ORG": (1, 1, 2), "PER": (0, 2, 1)},
@@ -139,7 +141,11 @@ def test_unusable_scores_are_left_out_and_reported(evaluate_marked, unusable):
 
 @pytest.mark.parametrize(
     ("guess", "advice"),
-    [("a b", "no spans at all"), ("[B a] b", "'B', but the data has 'A'"), ("a [A b]", "steps")],
+    [
+        ("a b", "no spans at all"),
+        ("[B a] b", "'B', but the data has 'A'"),
+        ("a [A b]", "for longer"),
+    ],
 )
 def test_a_model_with_nothing_right_has_learned_nothing(evaluate_marked, guess, advice):
     (note,) = evaluate_marked(("[A a] b", guess)).report["notes"]
@@ -148,8 +154,46 @@ def test_a_model_with_nothing_right_has_learned_nothing(evaluate_marked, guess, 
 
 def test_data_with_no_mentions_does_not_blame_the_model(evaluate_marked):
     report = evaluate_marked(("a", "[A a]"), ("", ""), (" \n", " \n")).report
-    assert report["notes"] == [
-        "The data has no gold mentions, so these scores say nothing about the model."
-    ]
+    assert report["notes"] == ["The data has no gold mentions, so F1 says nothing about the model."]
     rows = [line.split() for line in format_report(report).splitlines()]
-    assert ["overall", "0.00", "-", "0.00", "0", "1"] in rows
+    assert ["overall", "0.00", "-", "0.00", "0", "1", "too", "few", "mentions"] in rows
+
+
+def test_a_model_whose_predictions_are_not_judged_did_predict_some(evaluate_marked):
+    notes = evaluate_marked(("[A a] [? b]", "a [A b]")).report["notes"]
+    assert "learned nothing" in notes[1] and "no spans at all" not in notes[1]
+
+
+def test_a_script_without_spaces_is_measured_in_characters(evaluate_marked):
+    marked = "患者有[A 急性心肌梗死]和[A 2型糖尿病]。[B น้ำดี]"
+    lengths = evaluate_marked((marked, marked)).report["by_length"]
+    assert {band: row["support"] for band, row in lengths.items()} == {"3": 1, "5-8": 2}
+
+
+def test_figures_that_rest_on_few_mentions_say_so(evaluate_marked):
+    pairs = [("[A a] [B b] c", "[A a] b c")] * 29 + [("[A a] [B b] [C c]", "[A a] [B b] c")]
+    report = evaluate_marked(*pairs).report
+    cautions = {label: row["too_few"] for label, row in report["by_label"].items()}
+    assert cautions == {"A": None, "B": "predictions", "C": "mentions"}
+    lines = {line.split()[0]: line for line in format_report(report).splitlines() if line}
+    assert lines["B"].endswith("too few predictions") and lines["C"].endswith("too few mentions")
+    assert "too few" not in lines["A"] + lines["overall"] + lines["F1:"]
+    assert "too few mentions to rely on: 10" in format_report(evaluate_marked(*pairs[:5]).report)
+
+
+def test_columns_line_up_in_any_script_and_labels_stay_text():
+    rows = [["Label", "F1"], ["疾病", "1"], ["e\u0301", "2"], ["עיר", "3"], ["\x1b[2J", "4"]]
+    assert format_tables([rows]).splitlines()[3:] == [
+        "疾病       1",
+        "e\u0301          2",
+        "\u2066עיר\u2069        3",
+        "\\x1b[2J    4",
+    ]
+
+
+def test_a_report_is_a_plain_dict_that_a_notebook_shows_as_tables(evaluate_marked):
+    report = evaluate_marked(("[<b> a] b", "a [<i> b]")).report
+    assert json.loads(json.dumps(report)) == report
+    html = pickle.loads(pickle.dumps(report))._repr_html_()
+    assert "<td>&lt;b&gt;</td>" in html and "learned nothing" in html
+    assert "<b>" not in html and "<i>" not in html

@@ -18,9 +18,9 @@ const { title: TITLE, tab: TAB, kinds: KIND_NAMES, sides: SIDE_NAMES } = {
     sides: { gold: "gold", before: "A", predicted: "B" },
   },
   audit: {
-    title: "Possible slips in the annotations",
-    tab: "Slips",
-    kinds: { wrong_label: "Another label?", wrong_boundary: "Other edges?", spurious: "Not marked?", missed: "No mention?", correct: "No doubt" },
+    title: "Likely annotation errors",
+    tab: "Annotation errors",
+    kinds: { wrong_label: "Another label?", wrong_boundary: "Other edges?", spurious: "Not marked?" },
     sides: { gold: "gold", predicted: "suggested" },
   },
 }[DATA.mode];
@@ -29,10 +29,11 @@ const formatCount = (count) => count.toLocaleString("en");
 const plural = (count, noun) => `${formatCount(count)} ${noun}${count === 1 ? "" : "s"}`;
 const isNews = (kind) => !["correct", "unjudged", "still_wrong"].includes(kind);
 const mentionsOf = (outcome) => Object.keys(SIDE_NAMES).map((side) => outcome[side]).filter(Boolean);
+const isDiscontinuous = (outcome) => mentionsOf(outcome).some((mention) => mention.fragments);
 const fragmentsOf = (mention) => mention.fragments ?? [[mention.start, mention.end]];
 const scoreOf = (outcome) => outcome.score ?? (outcome.predicted ?? outcome.before)?.score ?? -1;
 // Offsets count code points, as Python's do, so a text comes as an array of them.
-const spell = (characters, mention) => fragmentsOf(mention).map((ends) => characters.slice(...ends).join("")).join(" … ");
+const fragmentTexts = (characters, mention) => fragmentsOf(mention).map((ends) => characters.slice(...ends).join(""));
 
 function fill(node, attributes, children) {
   for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);

@@ -1,52 +1,55 @@
-// The first view: one page of passages at a time, however many there are.
+// The first view: the outcomes that suit the filters, a page of passages at a time.
 
 const PAGE_SIZE = 25;
+const CHANGE_NOTES = { fixed: ["no longer predicted", "now found"], broke: ["now predicted", "now missed"], still_wrong: ["predicted by both", "missed by both"] };
 
-function describeOutcome(outcome, characters, origin) {
-  const { kind, gold, before, predicted } = outcome;
-  const quote = (mention) => [
-    element("bdi", {}, `“${spell(characters, mention)}”`),
-    element("bdi", { class: "tag" }, ` ${tagOf(mention)}`),
-  ];
-  const mentions = gold && predicted && kind.startsWith("wrong") ? [gold, predicted] : [predicted ?? before ?? gold];
-  const words = mentions.flatMap((mention, i) => [i ? " → " : "", ...quote(mention)]);
-  const offsets = mentions.map((mention) => fragmentsOf(mention).map((ends) => ends.map((end) => origin + end).join("-")).join(", "));
-  const changes = { fixed: ["no longer predicted", "now found"], broke: ["now predicted", "now missed"], still_wrong: ["predicted by both", "missed by both"] };
-  const note = outcome.note ? `${outcome.score.toFixed(2)}. ${outcome.note}` : changes[kind]?.[Number(Boolean(gold))];
+// A Label Studio task, as a link if it has a web address.
+function drawTask({ task, url }) {
+  const isLink = /^https?:\/\//i.test(url ?? "");
+  if (!task && !isLink) return [];
+  return [" · ", isLink ? element("a", { href: url, target: "_blank", rel: "noopener noreferrer" }, task ?? "task") : element("bdi", {}, task)];
+}
+
+// Where an annotation error is, why it is listed, and some of the places that speak against it.
+function drawEvidence({ score, note, place, examples }) {
+  const line = (...children) => element("p", { class: "evidence" }, ...children);
   return [
-    element("span", { class: "what" }, element("span", { class: `badge ${kind}` }, KIND_NAMES[kind]), words),
-    element("bdi", { class: "offsets", title: "Offsets in the document, in characters" }, ` at ${[...new Set(offsets)].join(" → ")}`),
-    note ? element("span", { class: "note" }, ` ${note}`) : "",
+    line(element("b", {}, `Score ${score.toFixed(2)}. `), note),
+    line("In ", element("bdi", {}, place)),
+    ...examples.map(({ place, context }) => line("Compare ", element("bdi", {}, `“${context}”`), " in ", element("bdi", {}, place))),
   ];
 }
 
-function drawPassage({ passage, outcomes, matches }, query) {
+function drawOutcome(outcome, characters, passage, rank) {
+  const { kind, gold, before, predicted } = outcome;
+  const quote = (mention) => [element("bdi", {}, `“${fragmentTexts(characters, mention).join(" … ")}”`), " ", element("bdi", { class: "tag" }, tagOf(mention))];
+  const mentions = gold && predicted && kind.startsWith("wrong") ? [gold, predicted] : [predicted ?? before ?? gold];
+  const words = mentions.flatMap((mention, i) => [i ? " → " : "", ...quote(mention)]);
+  const offsets = mentions.map((mention) => fragmentsOf(mention).map((ends) => ends.map((end) => passage.start + end).join("-")).join(", "));
+  const note = outcome.note ?? CHANGE_NOTES[kind]?.[Number(Boolean(gold))];
+  return [
+    rank ? element("b", { class: "rank" }, `${formatCount(rank)}.`) : "",
+    element("span", { class: "what" }, element("span", { class: `badge ${kind}` }, KIND_NAMES[kind]), words),
+    element("bdi", { class: "offsets", title: "Offsets in the document, in characters" }, ` at ${[...new Set(offsets)].join(" → ")}`),
+    element("span", { class: "source" }, drawTask(passage)),
+    ...(outcome.examples ? drawEvidence(outcome) : note ? [" · ", element("span", { class: "note" }, note)] : []),
+  ];
+}
+
+function drawPassage({ passage, outcomes, matches, rank }, query) {
   const characters = Array.from(passage.text);
-  const describe = (outcome) => element("li", { "data-outcomes": outcomes.indexOf(outcome) }, describeOutcome(outcome, characters, passage.start));
+  const row = (outcome) => element("li", { "data-outcomes": outcomes.indexOf(outcome) }, drawOutcome(outcome, characters, passage, rank));
+  const file = passage.file ? element("span", { class: "source" }, " · ", element("bdi", {}, passage.file)) : "";
   const card = element(
     "article",
     { class: "card" },
-    element("h2", {}, passage.name),
+    element("h2", {}, element("bdi", {}, passage.name), passage.caption, file),
     drawSides({ characters, found: findHits(characters, query) }, outcomes, new Set(matches)),
-    matches.length ? element("ul", {}, matches.map(describe)) : "",
+    matches.length ? element("ul", {}, matches.map(row)) : "",
   );
   card.onmouseover = ({ target }) => light(card, target.closest(".bar, li")?.dataset.outcomes);
   card.onmouseleave = () => light(card, undefined);
   return card;
-}
-
-// It keeps the text's length, which lower-casing "İ" would change.
-const foldText = (text) => text.replaceAll("İ", "i").toLowerCase().replace(/\s/g, " ");
-
-// For each character, whether it is in an occurrence of the query.
-function findHits(characters, query) {
-  const found = new Uint8Array(characters.length);
-  const units = characters.flatMap((character, i) => Array(character.length).fill(i));
-  const text = foldText(characters.join(""));
-  for (let at = query ? text.indexOf(query) : -1; at >= 0; at = text.indexOf(query, at + 1)) {
-    found.fill(1, units[at], units[at + query.length - 1] + 1);
-  }
-  return found;
 }
 
 // Marks one outcome's bars and words on all sides.
@@ -54,6 +57,46 @@ function light(card, index) {
   for (const node of card.querySelectorAll(".bar, .piece")) {
     node.classList.toggle("lit", node.dataset.outcomes.split(" ").includes(index));
   }
+}
+
+// A search ignores case, the form of accents, invisible characters and the kind of whitespace.
+const fold = (text) => text.replaceAll("İ", "i").normalize("NFKD").toLowerCase().replaceAll("ς", "σ").replace(/\p{DI}/gu, "").replace(/\s+/g, " ");
+
+// For each character, whether it is in an occurrence of the folded query.
+function findHits(characters, query) {
+  const found = new Uint8Array(characters.length);
+  if (!query) return found;
+  const owners = []; // for each unit of the folded text, its character
+  let text = "";
+  let last = "";
+  characters.forEach((character, i) => {
+    const folded = fold(character);
+    if (folded === " " && last === " ") return;
+    text += folded;
+    last = folded || last;
+    while (owners.length < text.length) owners.push(i);
+  });
+  for (let at = text.indexOf(query); at >= 0; at = text.indexOf(query, at + 1)) {
+    found.fill(1, owners[at], owners[at + query.length - 1] + 1);
+  }
+  return found;
+}
+
+// Which of a passage's outcomes the query means, whatever the other filters say; null if it does
+// not occur. Where it touches mentions it means those, and elsewhere the whole passage.
+function search(passage, query) {
+  if (!query) return () => true;
+  const characters = Array.from(passage.text);
+  passage.folded ??= fold(passage.text);
+  const found = passage.folded.includes(query) ? findHits(characters, query) : null;
+  const spells = (mention) => [" ", "", " … "].some((gap) => fold(fragmentTexts(characters, mention).join(gap)).includes(query));
+  const touches = (mention) => found && fragmentsOf(mention).some((ends) => found.subarray(...ends).includes(1));
+  const isHit = (outcome) => mentionsOf(outcome).some((mention) => touches(mention) || (mention.fragments && spells(mention)));
+  // "task" is our word, so it counts only with a number.
+  const places = [passage.name, passage.file, /\d/.test(query) && passage.task];
+  if (places.some((place) => place && fold(place).includes(query))) return () => true;
+  if (passage.outcomes.some(isHit)) return isHit;
+  return found && (() => true);
 }
 
 // The outcomes to judge by, and the rest, which are only drawn. As in the scores, the inner
@@ -65,76 +108,65 @@ function outcomesOf(passage, nesting) {
   return nesting === "inner" ? [inner, outer] : [outer, inner];
 }
 
-class ErrorView {
-  constructor(passages, labels) {
-    this.passages = passages;
-    this.filters = new Filters(passages, labels, () => this.filter());
-    const turn = (page) => {
-      this.show(page);
-      this.filters.form.scrollIntoView();
-      byId("summary").focus({ preventScroll: true }); // the button may be disabled now
-    };
-    byId("previous").onclick = () => turn(this.page - 1);
-    byId("next").onclick = () => turn(this.page + 1);
-    byId("page").onchange = ({ target }) => turn(Math.round(target.value));
-    this.filter(this.filters.restore());
+// The passages to show, each with its rows, and how many rows each kind of outcome would have.
+function filterPassages(passages, { kinds, label, nesting, shape, pair }, query, allKinds) {
+  const suits = (outcome) =>
+    (pair ?? []).every(([side, name]) => outcome[side]?.label === name) &&
+    (label === null || mentionsOf(outcome).some((mention) => mention.label === label)) &&
+    (!shape || isDiscontinuous(outcome) === (shape === "discontinuous"));
+  const counts = Object.fromEntries(allKinds.map((kind) => [kind, 0]));
+  // With nothing filtered out, passages that have no mentions show too.
+  const showAll = DATA.mode !== "audit" && label === null && !nesting && !shape && !pair && kinds.length === allKinds.length;
+  const cards = [];
+  for (const passage of passages) {
+    const isMeant = search(passage, query);
+    if (!isMeant) continue;
+    const [judged, rest] = outcomesOf(passage, nesting);
+    const candidates = judged.filter((outcome) => outcome.kind in counts && suits(outcome) && isMeant(outcome));
+    for (const { kind } of candidates) counts[kind]++;
+    const matches = candidates.filter(({ kind }) => kinds.includes(kind));
+    if (matches.length || showAll) cards.push({ passage, outcomes: [...judged, ...rest], matches });
   }
+  return [cards, counts];
+}
 
-  filter(page = 1) {
-    const { kinds, label, nesting, order, query, pair } = this.filters.state;
-    this.query = foldText(query.trim());
-    const suits = (outcome) =>
-      (pair ?? []).every(([side, name]) => outcome[side]?.label === name) &&
-      (label === undefined || mentionsOf(outcome).some((mention) => mention.label === label));
-    const counts = Object.fromEntries(Object.keys(this.filters.boxes).map((kind) => [kind, 0]));
-    // With nothing filtered out, passages that have no mentions show too.
-    const showAll = label === undefined && !nesting && !pair && kinds.length === Object.keys(counts).length;
+// A card for each row, the highest score first. Rows with no score come last, and have no rank.
+function rankRows(cards) {
+  const rows = cards.flatMap((card) => card.matches.map((outcome) => ({ ...card, matches: [outcome], score: scoreOf(outcome), rank: outcome.rank })));
+  rows.sort((a, b) => b.score - a.score || (a.rank ?? 0) - (b.rank ?? 0));
+  return rows.map((row, i) => ({ ...row, rank: row.score < 0 ? 0 : (row.rank ?? i + 1) }));
+}
 
-    this.hits = [];
-    for (const passage of this.passages) {
-      if (this.query && !foldText(`${passage.name}\0${passage.text}`).includes(this.query)) continue;
-      const [judged, rest] = outcomesOf(passage, nesting);
-      const candidates = this.search(passage, judged.filter(suits), kinds);
-      for (const { kind } of candidates) counts[kind]++;
-      const matches = candidates.filter(({ kind }) => kinds.includes(kind));
-      if (order === "score") matches.sort((a, b) => scoreOf(b) - scoreOf(a));
-      if (matches.length || showAll) this.hits.push({ passage, outcomes: [...judged, ...rest], matches });
-    }
-    const rank = {
-      most: ({ matches }) => matches.length,
-      score: ({ matches }) => (matches.length ? scoreOf(matches[0]) : -1),
-    }[order];
-    if (rank) this.hits.sort((a, b) => rank(b) - rank(a));
+function showErrors(passages, filters, state) {
+  const query = fold(state.query).trim();
+  const [found, counts] = filterPassages(passages, state, query, Object.keys(filters.boxes));
+  if (state.order === "most") found.sort((a, b) => b.matches.length - a.matches.length);
+  const cards = state.order === "score" ? rankRows(found) : found;
 
-    for (const [kind, count] of Object.entries(counts)) this.filters.counts[kind].textContent = formatCount(count);
-    byId("pair").hidden = !pair;
-    byId("pair").textContent = `${pair?.map((part) => part.join(" ")).join(", ")} ×`;
-    byId("nesting-note").hidden = !nesting;
-    byId("summary").textContent = this.hits.length
-      ? `Showing ${formatCount(this.hits.length)} of ${plural(this.passages.length, "passage")}`
-      : "Nothing matches these filters.";
-    this.show(page);
-  }
+  for (const [kind, count] of Object.entries(counts)) filters.counts[kind].textContent = formatCount(count);
+  byId("pair").hidden = !state.pair;
+  byId("pair").textContent = `${state.pair?.map((part) => part.join(" ")).join(", ")} ×`;
+  byId("nesting-note").hidden = !state.nesting;
+  const rowCount = found.reduce((sum, { matches }) => sum + matches.length, 0);
+  const passageCount = found.filter(({ matches }) => matches.length).length;
+  byId("summary").textContent = cards.length
+    ? `${plural(rowCount, "row")}, in ${formatCount(passageCount)} of ${plural(passages.length, "passage")}`
+    : "Nothing matches these filters.";
 
-  // Where the query touches listed mentions, it means those. Elsewhere it means the whole passage.
-  search(passage, outcomes, kinds) {
-    if (!this.query) return outcomes;
-    const found = findHits(Array.from(passage.text), this.query);
-    const isHit = (mention) => fragmentsOf(mention).some((ends) => found.subarray(...ends).includes(1));
-    const hits = outcomes.filter((outcome) => mentionsOf(outcome).some(isHit));
-    return hits.some(({ kind }) => kinds.includes(kind)) ? hits : outcomes;
-  }
-
-  show(page) {
-    const pageCount = Math.max(1, Math.ceil(this.hits.length / PAGE_SIZE));
-    this.page = Math.min(Math.max(page, 1), pageCount);
-    const hits = this.hits.slice((this.page - 1) * PAGE_SIZE, this.page * PAGE_SIZE);
-    byId("passages").replaceChildren(...hits.map((hit) => drawPassage(hit, this.query)));
-    byId("pager").hidden = pageCount === 1;
-    byId("page").value = this.page;
-    byId("page-count").textContent = formatCount(pageCount);
-    byId("previous").disabled = this.page === 1;
-    byId("next").disabled = this.page === pageCount;
-    this.filters.save(this.page);
-  }
+  const pageCount = Math.max(1, Math.ceil(cards.length / PAGE_SIZE));
+  const page = Math.min(Math.max(Math.round(state.page) || 1, 1), pageCount);
+  byId("passages").replaceChildren(...cards.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map((card) => drawPassage(card, query)));
+  byId("pager").hidden = pageCount === 1;
+  byId("page").value = page;
+  byId("page-count").textContent = formatCount(pageCount);
+  byId("previous").disabled = page === 1;
+  byId("next").disabled = page === pageCount;
+  const turn = (to) => {
+    filters.go({ page: to });
+    filters.form.scrollIntoView();
+    byId("summary").focus({ preventScroll: true }); // the button may be disabled now
+  };
+  byId("previous").onclick = () => turn(page - 1);
+  byId("next").onclick = () => turn(page + 1);
+  byId("page").onchange = ({ target }) => turn(Number(target.value));
 }

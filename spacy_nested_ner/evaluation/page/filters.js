@@ -1,18 +1,19 @@
-// The form of filters. Its state is kept in the address, so that a reload or a link shows the same.
+// What the page shows, and the form that changes it. The address holds that state, so that Back,
+// a reload and a link all work.
+
+const FIELDS = ["nesting", "shape", "order", "query"];
 
 class Filters {
   constructor(passages, labels, onChange) {
     this.labels = labels;
+    this.onChange = onChange;
     this.form = byId("filters");
-    this.pair = null; // the labels of the confusion cell that was clicked
     this.boxes = {};
     this.counts = {};
     const present = new Set(passages.flatMap(({ outcomes }) => outcomes.map(({ kind }) => kind)));
-    const anyNews = [...present].some(isNews);
     for (const [kind, name] of Object.entries(KIND_NAMES)) {
       if (kind === "unjudged" && !present.has(kind)) continue; // only partial annotation has these
       this.boxes[kind] = element("input", { type: "checkbox", name: kind });
-      this.boxes[kind].defaultChecked = isNews(kind) || !anyNews;
       this.counts[kind] = element("b");
       byId("kinds").append(element("label", { class: kind }, this.boxes[kind], name, this.counts[kind]));
     }
@@ -20,64 +21,68 @@ class Filters {
     // By position, because a label may be the empty string.
     labels.forEach((label, i) => fields.label.append(new Option(label, i)));
     fields.nesting.hidden = DATA.mode !== "evaluation";
-    const byScore = fields.order.querySelector("[value=score]");
-    byScore.defaultSelected = DATA.mode === "audit";
-    byScore.disabled = !passages.some(({ outcomes }) => outcomes.some((outcome) => scoreOf(outcome) >= 0));
+    fields.order.querySelector("[value=score]").disabled = !passages.some(({ outcomes }) => outcomes.some((outcome) => scoreOf(outcome) >= 0));
 
-    this.form.oninput = onChange;
-    this.form.onsubmit = (event) => event.preventDefault();
-    this.form.onreset = () => {
-      this.pair = null;
-      if (!this.picking) setTimeout(onChange); // the fields are reset after this event
+    const anyNews = [...present].some(isNews);
+    this.defaults = {
+      kinds: Object.keys(this.boxes).filter((kind) => isNews(kind) || !anyNews),
+      label: null,
+      pair: null, // the labels of the confusion cell that was clicked
+      nesting: "",
+      shape: "",
+      order: DATA.mode === "audit" ? "score" : "",
+      query: "",
+      page: 1,
     };
+    this.form.oninput = ({ target }) => this.go({ ...this.readForm(), page: 1 }, target === fields.query);
+    this.form.onsubmit = (event) => event.preventDefault();
+    byId("clear").onclick = () => this.go(this.defaults);
     byId("pair").onclick = () => {
-      this.pair = null;
-      onChange();
+      this.go({ pair: null, page: 1 });
       byId("summary").focus();
     };
+    addEventListener("hashchange", () => this.follow());
   }
 
-  // Chooses the outcomes of one confusion cell. An undefined label is any label.
-  pick(kind, gold, predicted) {
-    this.picking = true;
-    this.form.reset();
-    this.picking = false;
-    for (const [name, box] of Object.entries(this.boxes)) box.checked = name === kind;
-    this.pair = Object.entries({ gold, predicted }).filter(([, label]) => label !== undefined);
-  }
-
-  get state() {
-    const { label, nesting, order, query } = this.form.elements;
-    const kinds = Object.keys(this.boxes).filter((kind) => this.boxes[kind].checked);
-    return { kinds, label: this.labels[label.value], nesting: nesting.value, order: order.value, query: query.value, pair: this.pair };
-  }
-
-  set state({ kinds, label, nesting, order, query, pair }) {
-    const fields = this.form.elements;
-    for (const [kind, box] of Object.entries(this.boxes)) box.checked = kinds.includes(kind);
-    fields.label.value = this.labels.includes(label) ? this.labels.indexOf(label) : "";
-    Object.entries({ nesting, order, query }).forEach(([name, value]) => (fields[name].value = value));
-    this.pair = pair?.map(([side, name]) => [side, name]) ?? null;
-  }
-
-  save(page) {
-    const view = location.hash.split("?")[0] || "#errors";
-    const address = `${view}?${encodeURIComponent(JSON.stringify({ ...this.state, page }))}`;
+  // Each change is a step in the history. The letters of one search make one step.
+  go(changes, isTyping = false) {
+    const { view, ...filters } = (this.state = { ...this.state, ...changes });
+    const changed = Object.entries(filters).filter(([name, value]) => JSON.stringify(value) !== JSON.stringify(this.defaults[name]));
+    const address = `#${view}${changed.length ? `?${encodeURIComponent(JSON.stringify(Object.fromEntries(changed)))}` : ""}`;
     try {
-      history.replaceState(null, "", address);
+      if (address !== location.hash) history[isTyping && this.wasTyping ? "replaceState" : "pushState"](null, "", address);
     } catch {
       // A sandboxed frame may not change its address.
     }
+    this.show(isTyping);
   }
 
-  // Returns the page that the address names.
-  restore() {
+  // Shows what the address names.
+  follow() {
+    const [view, saved] = location.hash.slice(1).split("?");
+    const plain = { ...this.defaults, view: view || "errors" };
     try {
-      const saved = JSON.parse(decodeURIComponent(location.hash.split("?")[1]));
-      this.state = saved;
-      return Number(saved.page) || 1;
+      this.state = { ...plain, ...(saved && JSON.parse(decodeURIComponent(saved))) };
+      this.show();
     } catch {
-      return 1; // the address has no filters, or was cut off
+      this.state = plain; // the address was cut off
+      this.show();
     }
+  }
+
+  show(isTyping = false) {
+    const fields = this.form.elements;
+    this.wasTyping = isTyping;
+    for (const [kind, box] of Object.entries(this.boxes)) box.checked = this.state.kinds.includes(kind);
+    fields.label.value = this.labels.includes(this.state.label) ? this.labels.indexOf(this.state.label) : "";
+    // Setting the field that is being typed in would end the composition of a Chinese word.
+    for (const name of isTyping ? [] : FIELDS) fields[name].value = this.state[name];
+    this.onChange({ ...this.state, ...this.readForm() });
+  }
+
+  readForm() {
+    const fields = this.form.elements;
+    const kinds = Object.keys(this.boxes).filter((kind) => this.boxes[kind].checked);
+    return { kinds, label: this.labels[fields.label.value] ?? null, ...Object.fromEntries(FIELDS.map((name) => [name, fields[name].value])) };
   }
 }

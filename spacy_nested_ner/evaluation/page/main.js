@@ -1,13 +1,13 @@
 // Builds the views, and shows the one that the address names.
 
-function showView() {
-  const links = [...document.querySelectorAll("nav a:not([hidden])")];
-  const current = links.find((link) => link.hash === location.hash.split("?")[0]) ?? links[0];
+function showView(state) {
+  const current = links.find((link) => !link.hidden && link.hash === `#${state.view}`) ?? links[0];
+  filters.state.view = current.hash.slice(1);
   for (const link of links) {
     link.setAttribute("aria-current", link === current);
-    document.querySelector(`[data-view="${link.hash.slice(1)}"]`).hidden = link !== current;
+    document.querySelector(`[data-view="${link.hash.slice(1)}"]`).hidden = link !== current || isCleanAudit;
   }
-  errorView.filters.save(errorView.page);
+  showErrors(passages, filters, state);
 }
 
 // Says so above a table that is wider than the window.
@@ -18,23 +18,31 @@ function hintAtScrolling(box) {
 }
 
 const { passages, tables, calibration } = DATA;
+const isCleanAudit = DATA.mode === "audit" && !passages.length;
 const labelsOf = ({ outcomes }) => outcomes.flatMap(mentionsOf).map(({ label }) => label);
 const labels = [...new Set(passages.flatMap(labelsOf))].sort();
-const errorView = new ErrorView(passages, labels);
+const filters = new Filters(passages, labels, showView);
+const links = [...document.querySelectorAll("nav a")];
+for (const link of links) {
+  link.onclick = (event) => {
+    event.preventDefault(); // the filters stay
+    filters.go({ view: link.hash.slice(1) });
+  };
+}
 drawHeader(DATA);
 drawTables(tables);
-document.querySelector("[href='#errors']").textContent = TAB;
-document.querySelector("[href='#scores']").hidden = !tables.length;
-document.querySelector("[href='#confusion']").hidden = byId("reliability").hidden = !calibration;
+links[0].textContent = TAB;
+document.querySelector("nav").hidden = !tables.length;
+byId("score-note").hidden = DATA.mode !== "audit";
+links[1].hidden = !tables.length;
+links[2].hidden = byId("reliability").hidden = !calibration;
 if (calibration) {
-  drawReliability(calibration);
-  drawConfusion(passages, labels, (...cell) => {
-    errorView.filters.pick(...cell);
-    errorView.filter();
-    location.hash = "errors";
+  drawReliability(calibration, DATA.fewest);
+  drawConfusion(passages, labels, (kind, gold, predicted) => {
+    const pair = Object.entries({ gold, predicted }).filter(([, label]) => label !== undefined);
+    filters.go({ ...filters.defaults, view: "errors", kinds: [kind], pair });
     scrollTo(0, 0);
   });
 }
 [byId("tables"), byId("matrix")].forEach(hintAtScrolling);
-addEventListener("hashchange", showView);
-showView();
+filters.follow();

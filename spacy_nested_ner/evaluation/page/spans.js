@@ -1,7 +1,17 @@
 // Draws a passage's gold or prediction as bars under the text, inner mentions nearest to it.
 // Bars, unlike boxes, can show mentions that cross.
 
-const LONG_RUN = 30; // characters, after which a line may wrap where there is no space
+const LONG_RUN = 18; // characters, after which a line may wrap where there is no space
+const JOINS_THE_LAST = /[\p{M}\p{Emoji_Modifier}\u200d\u0e33\u0eb3]/u;
+const WRAPS_AFTER = /[\s\p{sc=Han}\p{sc=Hiragana}\p{sc=Katakana}]/u;
+const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{1e800}-\u{1efff}]/u;
+
+// That of most of its letters, or "" if it has none.
+function directionOf(characters) {
+  const letters = characters.filter((character) => /\p{L}/u.test(character));
+  const rightToLeft = letters.filter((letter) => RIGHT_TO_LEFT.test(letter)).length;
+  return letters.length ? (2 * rightToLeft > letters.length ? "rtl" : "ltr") : "";
+}
 
 function tagOf({ label, score }) {
   return score === undefined ? label : `${label} ${score.toFixed(2)}`;
@@ -54,7 +64,7 @@ function findRuns(characters, bars) {
   for (let start = 0; start < characters.length; ) {
     let end = start + 1;
     if (starts.has(start) || covered[start]) {
-      const wraps = (i) => i - start >= LONG_RUN || (!underTag[i] && /\s/.test(characters[i - 1]));
+      const wraps = (i) => !JOINS_THE_LAST.test(characters[i]) && (i - start >= LONG_RUN || (!underTag[i] && WRAPS_AFTER.test(characters[i - 1])));
       while (covered[end] && !wraps(end)) end++;
       runs.push([start, end]);
     }
@@ -82,13 +92,15 @@ function drawRun(text, [start, end], allBars, side) {
     const [from, to] = [bar.start, bar.end].map((offset) => cuts.indexOf(clip(offset)) + 1);
     const attributes = {
       class: classes.filter(Boolean).join(" "),
-      style: `grid-area: ${bar.lane + 2} / ${from} / auto / ${to}; --tag: ${opens && bar.hasTag ? tagOf(bar).length : 0}`,
-      title: `${KIND_NAMES[bar.kind]}: ${tagOf(bar)}, depth ${bar.depth}`,
+      style: `grid-area: ${bar.lane + 2} / ${from} / auto / ${to}`,
+      title: [KIND_NAMES[bar.kind], `${tagOf(bar)}, depth ${bar.depth}`].filter(Boolean).join(": "),
       "data-outcomes": bar.index,
     };
-    return element("span", attributes, opens && bar.hasTag ? tagOf(bar) : "");
+    return element("span", attributes, opens && bar.hasTag ? element("bdi", {}, tagOf(bar)) : "");
   };
-  return element("span", { class: "run" }, pieces, bars.map(drawBar));
+  const direction = directionOf(text.characters.slice(start, end));
+  const run = element("span", { class: "run", ...(direction && { dir: direction }) }, pieces, bars.map(drawBar));
+  return element("span", { class: `flows-${direction}` }, run);
 }
 
 function drawSides(text, outcomes, matches) {
@@ -96,7 +108,7 @@ function drawSides(text, outcomes, matches) {
   const bars = sides.flatMap((side) => layBars(outcomes, side, matches));
   const runs = findRuns(text.characters, bars);
   const drawSide = (side) => {
-    const box = element("div", { class: "text", dir: "auto" });
+    const box = element("div", { class: "text", dir: directionOf(text.characters) || "ltr" });
     let done = 0;
     for (const run of runs) {
       box.append(...drawText(text, done, run[0]), drawRun(text, run, bars, side));
