@@ -10,7 +10,7 @@ import spacy
 from spacy.tokens import Doc
 
 from spacy_nested_ner import evaluate, set_mentions, train
-from spacy_nested_ner.evaluation.tables import format_report
+from spacy_nested_ner.evaluation.reporting import format_report
 
 # A capital letter is a slot for an invented word or two. Each mention lists its words' places.
 TEMPLATES = [

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .api import check, compare, curve, evaluate, suggest, train
+    from .api import audit, check, compare, curve, evaluate, suggest, train
     from .corpus.converting import convert
     from .data.document import Mention
     from .errors import NestedNERError, NestedNERWarning
@@ -22,6 +22,7 @@ __all__ = [
     "Mention",
     "NestedNERError",
     "NestedNERWarning",
+    "audit",
     "check",
     "compare",
     "convert",
@@ -38,7 +39,7 @@ __all__ = [
 ]
 
 _MODULES = {
-    ".api": ("check", "compare", "curve", "evaluate", "suggest", "train"),
+    ".api": ("audit", "check", "compare", "curve", "evaluate", "suggest", "train"),
     ".corpus.converting": ("convert",),
     ".data.document": ("Mention",),
     ".errors": ("NestedNERError", "NestedNERWarning"),

@@ -26,6 +26,7 @@ from .files import check_outputs
 from .io.options import Options
 from .io.report import Report
 from .io.texts import read_texts
+from .jobs import audit as auditing
 from .jobs import compare as comparing
 from .jobs import evaluate as evaluating
 from .jobs import suggest as suggesting
@@ -105,8 +106,7 @@ def evaluate(
 ) -> dict[str, Any]:
     """The content of the metrics file. `html` is a path for the error page."""
     _check_outputs(html, docs, nlp)
-    gold = evaluating.read_gold(docs, Options.from_keywords(options), part)
-    _warn_of_losses(gold.account)
+    gold = _read_gold(docs, Options.from_keywords(options), part)
     evaluation = evaluating.evaluate(nlp, gold, spans_key=spans_key)
     evaluating.write_evaluation(evaluation, None, Path(html) if html else None)
     return evaluation.report
@@ -124,11 +124,28 @@ def compare(
 ) -> dict[str, Any]:
     """The content of the file that `nested-ner compare --output` writes."""
     _check_outputs(html, docs, a, b)
-    gold = evaluating.read_gold(docs, Options.from_keywords(options), part)
-    _warn_of_losses(gold.account)
-    contest = comparing.compare(a, b, gold, spans_key=spans_key)
-    comparing.write_contest(contest, None, Path(html) if html else None)
-    return contest.report
+    gold = _read_gold(docs, Options.from_keywords(options), part)
+    result = comparing.compare(a, b, gold, spans_key=spans_key)
+    comparing.write_comparison(result, None, Path(html) if html else None)
+    return result.report
+
+
+def audit(
+    docs: Data,
+    *,
+    lang: str = "xx",
+    folds: int = 0,
+    model: Pipeline = "",
+    html: PathLike | None = None,
+    **settings: Any,
+) -> dict[str, Any]:
+    """The content of the file that `nested-ner audit --output` writes."""
+    _check_outputs(html, docs, model)
+    chosen = Settings(lang=lang).updated(settings)
+    gold = _read_gold(docs, chosen.options, evaluating.ALL)
+    result = auditing.audit(gold, chosen, print, folds=folds, model=model)
+    auditing.write_audit(result, None, Path(html) if html else None)
+    return result.report
 
 
 def check(
@@ -170,11 +187,17 @@ def _as_document(number: int, text: str | Doc) -> Document:
     return Document(str(number), text)
 
 
+def _read_gold(docs: Data, options: Options, part: str | None) -> evaluating.GoldData:
+    gold = evaluating.read_gold(docs, options, part)
+    _warn_of_losses(gold.conversion_report, stacklevel=4)
+    return gold
+
+
 def _check_outputs(output: PathLike | None, *inputs: object, folders: bool = False) -> None:
     paths = [os.fspath(each) for each in inputs if isinstance(each, str | os.PathLike)]
     check_outputs([Path(output) if output else None], paths, folders=folders)
 
 
-def _warn_of_losses(account: Report, stacklevel: int = 3) -> None:
-    if account.dropped or account.skipped_records or account.warnings:
-        warnings.warn(account.describe(), NestedNERWarning, stacklevel=stacklevel)
+def _warn_of_losses(report: Report, stacklevel: int) -> None:
+    if report.dropped or report.skipped_records or report.warnings:
+        warnings.warn(report.describe(), NestedNERWarning, stacklevel=stacklevel)

@@ -82,7 +82,7 @@ def curve(
 ) -> None:
     """Train on an eighth, a quarter, half and all of the corpus, and say whether more would pay."""
     from ..corpus.reading import read_documents
-    from ..evaluation.tables import format_tables
+    from ..evaluation.reporting import format_tables
     from ..io.report import Report
     from ..jobs.validation import build_curve_table, learning_curve
 
@@ -162,7 +162,7 @@ def distill(
     """Label text with a teacher, and train a fast student on it. Run it again to resume."""
     from wasabi import table
 
-    from ..evaluation.tables import format_report
+    from ..evaluation.reporting import format_report
     from ..jobs import distill as distilling
     from ..jobs.evaluate import write_evaluation
 

@@ -11,8 +11,8 @@ from ..corpus.checking import check
 from ..corpus.passages import count_words
 from ..data.document import Document
 from ..errors import NestedNERError, NestedNERWarning
-from ..evaluation.difference import BETTER, NOISE, WORSE
-from ..evaluation.tables import format_interval, format_report
+from ..evaluation.metrics import BETTER, NOISE, WORSE
+from ..evaluation.reporting import format_count, format_f1, format_interval, format_report
 from ..files import check_outputs, lock
 from ..io.options import Options
 from ..training.config import find_segmentation
@@ -28,7 +28,7 @@ from ..training.settings import (
     split_files,
 )
 from ..training.train import check_settings, read_dev_f1, train
-from .compare import compare, write_contest
+from .compare import WITHHELD, compare, write_comparison
 from .evaluate import evaluate, read_gold, write_evaluation, write_results
 from .preparing import prepare_corpus
 from .validation import cross_validate
@@ -40,6 +40,11 @@ _NEXT = (
     "To pick more texts to annotate: nested-ner suggest TEXTS next.jsonl --to doccano",
     "To use the model: nested-ner apply TEXTS mentions.csv",
 )
+_VERDICTS = {
+    BETTER: "better, by more than noise",
+    WORSE: "worse, by more than noise",
+    NOISE: "within the noise",
+}
 _SMALL_CORPUS_WORDS = 250_000
 _LEARNED_NOTHING_BELOW = 0.01
 _MOST_NOTES = 6
@@ -174,13 +179,8 @@ def _score(test: Path | None, console: Console) -> None:
 
 
 def _describe_score(report: dict[str, Any]) -> str:
-    overall, interval = report["overall"], report["intervals"]["overall"]
-    spread = f"95% interval {format_interval(interval)}" if interval else "too few for an interval"
-    return (
-        f"F1: {100 * overall['f']:.1f} ({spread}), precision {100 * overall['p']:.1f}, recall "
-        f"{100 * overall['r']:.1f}, on {overall['support']:,} mentions in "
-        f"{report['documents']['scored']:,} documents"
-    )
+    overall, documents = report["overall"], format_count(report["documents"]["scored"], "document")
+    return f"{format_f1(report)}, on {format_count(overall['support'], 'mention')} in {documents}"
 
 
 def _compare(test: Path, console: Console) -> None:
@@ -191,21 +191,19 @@ def _compare(test: Path, console: Console) -> None:
         CHANGES.unlink(missing_ok=True)
         console.show(f"The previous model is not compared. {error}".splitlines()[0])
         return
-    write_contest(result, None, CHANGES)
+    write_comparison(result, None, CHANGES)
     row, count = result.report["overall"], result.report["documents"]["compared"]
+    if row["verdict"] == WITHHELD:
+        console.show("\nThe previous model was trained on the test set, so it cannot be compared.")
+        return
     console.show(
-        f"\nOn the same {count:,} test documents, the previous model has F1 {100 * row['a']:.1f} "
-        f"and this one {100 * row['b']:.1f}."
+        f"\nOn the same {format_count(count, 'test document')}, the previous model has F1 "
+        f"{100 * row['a']:.1f} and this one {100 * row['b']:.1f}."
     )
-    verdicts = {
-        BETTER: "better, by more than noise",
-        WORSE: "worse, by more than noise",
-        NOISE: "within the noise",
-    }
-    verdict = "these documents cannot tell that from noise"
-    if row["verdict"] in verdicts:
+    verdict = f"there are {row['verdict']} to tell that from noise"
+    if row["verdict"] in _VERDICTS:
         verdict = (
-            f"{verdicts[row['verdict']]} (95% interval {format_interval(row['interval'], '+')})"
+            f"{_VERDICTS[row['verdict']]} (95% interval {format_interval(row['interval'], '+')})"
         )
     console.show(f"The change is {100 * row['difference']:+.1f}: {verdict}. See {CHANGES}.")
     console.log("\n".join(result.report["notes"]))

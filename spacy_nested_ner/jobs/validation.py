@@ -12,9 +12,8 @@ from ..corpus.splitting import find_groups, make_folds, split
 from ..data.document import SPANS_KEY, Document
 from ..errors import NestedNERError
 from ..evaluation.curve_plot import draw_curve
-from ..evaluation.difference import BETTER, score_difference
-from ..evaluation.metrics import build_report
-from ..evaluation.tables import format_interval
+from ..evaluation.metrics import BETTER, build_report, score_difference
+from ..evaluation.reporting import Result, format_interval
 from ..files import lock
 from ..training.settings import Settings
 from ..training.train import CACHE, Log, train
@@ -48,7 +47,7 @@ def learning_curve(
         folder = output / "curve" / str(number)
         with lock(output):
             model = train(settings, {**splits, "train": sample}, folder, cache=output / CACHE)
-        report, own, *_ = evaluate(model, splits["dev"])
+        report, own = evaluate(model, splits["dev"])
         comparisons.append(own)
         points.append(
             {
@@ -63,7 +62,7 @@ def learning_curve(
     last = {"overall": _judge(gain["overall"]), "by_label": rows}
     curve = {"format_version": FORMAT_VERSION, "points": points, "last_doubling": last}
     write_results(curve, output / "curve.json", partial(draw_curve, curve), output / "curve.svg")
-    return curve
+    return Result(curve, [build_curve_table(curve)])
 
 
 def build_curve_table(curve: dict[str, Any]) -> list[list[str]]:
@@ -75,9 +74,8 @@ def build_curve_table(curve: dict[str, Any]) -> list[list[str]]:
             p["overall"] if label is None else p["by_label"].get(label, {"f": 0}) for p in points
         )
         change = f"{100 * gain['difference']:+.1f}", format_interval(gain["interval"], "+")
-        rows.append(
-            [label or "overall", *(f"{100 * r['f']:.1f}" for r in own), *change, gain["pays"]]
-        )
+        pays = "too few mentions" if gain["too_few"] else gain["pays"]
+        rows.append([label or "overall", *(f"{100 * r['f']:.1f}" for r in own), *change, pays])
     return rows
 
 
@@ -85,7 +83,8 @@ def _judge(row: dict[str, Any]) -> dict[str, Any]:
     """A label that no model has learned shows no gain, and may yet gain the most."""
     is_flat = row["interval"] and row["interval"][1] < _WORTHWHILE and row["b"] > 0
     pays = FLAT if is_flat else PAYS if row["verdict"] == BETTER else UNCLEAR
-    return {key: row[key] for key in ("difference", "interval", "support")} | {"pays": pays}
+    kept = {key: row[key] for key in ("difference", "interval", "support", "too_few")}
+    return kept | {"pays": UNCLEAR if row["too_few"] else pays}
 
 
 def train_folds(

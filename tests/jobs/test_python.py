@@ -11,12 +11,14 @@ import spacy_nested_ner as nested
 from .toy import FLAGS, ROOT, rows
 
 
-def test_the_model_holds_no_training_text(nlp, folder):
-    assert not any(
-        b"on day 17" in path.read_bytes()
-        for path in folder.glob("model-best/**/*")
-        if path.is_file()
-    )
+def test_unlabelled_text_enters_the_lexicon_unless_it_is_held_out(folder, tmp_path):
+    docs = nested.convert(folder / "first.jsonl", lang="en")
+    held_out = "The zebras of Quito were counted twice by the wardens of the northern park."
+    dev = nested.convert([docs[0], spacy.blank("en")(held_out)], lang="en")
+    text = [f"{line} {k}" for line in ("Some quokkas sleep all day", held_out) for k in range(5)]
+    nlp = nested.train(docs[1:20], dev=dev, text=text, overrides={"training.max_steps": 1})
+    keys = nlp.get_pipe("nested_ner").model.head.lexicon.keys.view("uint64").tolist()
+    assert nlp.vocab.strings["quokkas"] in keys and nlp.vocab.strings["zebras"] not in keys
 
 
 def test_a_long_document_is_known_though_it_was_trained_on_in_pieces(nlp, folder):
@@ -38,6 +40,8 @@ def test_the_learning_curve(write, run, tmp_path):
     assert curve["last_doubling"]["overall"]["difference"] == pytest.approx(full - half)
     assert curve["last_doubling"]["overall"]["pays"] == "yes" and "More would pay" in printed
     assert "<LOC>" in ElementTree.parse(tmp_path / "curve.svg").getroot().itertext()
+    again = nested.curve(train, dev=dev, output=tmp_path, epochs=4, overrides=QUICK)
+    assert again == curve and "<td>&lt;LOC&gt;" in again._repr_html_().replace("th>", "td>")
 
 
 def test_bad_arguments_are_named(nlp, folder):
