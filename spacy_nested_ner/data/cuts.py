@@ -62,11 +62,11 @@ def cut_word(word: str, cuts: Cuts) -> tuple[int, ...]:
     inside = range(1, len(word))
     before, after = [0], [len(word)]
     for offset in inside:
-        pieces = (word[start:offset] for start in before if offset - start <= _LONGEST_AFFIX)
+        pieces = (word[start:offset] for start in before[-_LONGEST_AFFIX:])
         if not is_mark(word[offset]) and not cuts.prefixes.isdisjoint(map(_key, pieces)):
             before.append(offset)
     for offset in reversed(inside):
-        pieces = (word[offset:end] for end in after if end - offset <= _LONGEST_AFFIX)
+        pieces = (word[offset:end] for end in after[-_LONGEST_AFFIX:])
         if not cuts.suffixes.isdisjoint(map(_key, pieces)):
             after.append(offset)
     between = (

@@ -219,7 +219,7 @@ class Segmenter(LinearTokenizer):
     @cached_property
     def state(self) -> bytes:
         """Two segmenters with the same state cut every text alike."""
-        return self.to_bytes(exclude=["vocab"])
+        return self.to_bytes(exclude=["vocab"]) if _has_regex_rules(self) else b""
 
     def _note_change(self) -> None:
         self.n_changes += 1
@@ -266,13 +266,18 @@ def _make_segmenter(nlp: Language) -> Segmenter:
 
 
 def segmenter_for(nlp: Language) -> Segmenter:
-    """A new one, with the rules of the pipeline's tokenizer if it has any that can be saved."""
-    owners = (getattr(nlp.tokenizer, name, True) for name in _PATTERNS)
-    if not all(isinstance(getattr(each, "__self__", None), re.Pattern) for each in owners if each):
+    """A new one, with the rules of the pipeline's tokenizer if it has any."""
+    if not _has_regex_rules(nlp.tokenizer):
         return _make_segmenter(nlp)
     segmenter = Segmenter.like(nlp.tokenizer)
     segmenter.cuts = getattr(nlp.tokenizer, "cuts", None)
     return segmenter
+
+
+def _has_regex_rules(tokenizer: Any) -> bool:
+    """spaCy saves no others."""
+    rules = filter(None, (getattr(tokenizer, name, True) for name in _PATTERNS))
+    return all(isinstance(getattr(rule, "__self__", None), re.Pattern) for rule in rules)
 
 
 def segment(doc: Doc, state: bytes) -> Segmented:

@@ -31,7 +31,7 @@ _REASONS = {
     "whose head is spacy-nested-ner.FilteredChartHead.v2, as in the shipped default.cfg",
     "too_long": "are longer than the head's max_width. Raise it, or set it to null",
 }
-_LONGEST_TERM = 64
+_LONGEST_TERM = 256  # in a script without spaces, each character is a word
 Unreachable = dict[str, list[Mention]]  # the gold that the model cannot learn, by reason
 
 

@@ -12,6 +12,7 @@ from spacy.training import Example
 from spacy.util import fix_random_seed
 from spacy.vocab import Vocab
 
+import spacy_nested_ner
 from spacy_nested_ner import (
     NestedNERWarning,
     doc_from_json,
@@ -45,17 +46,21 @@ def found(doc, key="sc"):
     return sorted((mention.fragments, mention.label) for mention in get_mentions(doc, key))
 
 
+def examples_for(nlp):
+    examples = [Example(nlp.make_doc(text), nlp.make_doc(text)) for text in CASES]
+    for example in examples:
+        set_mentions(example.reference, gold(example.text))
+    return examples
+
+
 def train(kit, nlp):
     fix_random_seed(0)
     encoder = {"@architectures": "spacy-nested-ner.BiLSTMEncoder.v1", "width": 48}
     model = {"@architectures": "spacy-nested-ner.NestedNER.v1", "tok2vec": encoder}
     model["head"] = {"@architectures": "spacy-nested-ner.FilteredChartHead.v2"}
     nlp.add_pipe("nested_ner", config={"model": model})
-    examples = [Example(nlp.make_doc(text), nlp.make_doc(text)) for text in CASES]
-    for example in examples:
-        set_mentions(example.reference, gold(example.text))
     with warnings.catch_warnings(action="error", category=NestedNERWarning):
-        return kit.train(nlp, examples, steps=70)
+        return kit.train(nlp, examples_for(nlp), steps=70)
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +101,13 @@ def test_any_host_has_the_same_mentions_and_keeps_its_tokens(nlp, host):
         with merged.retokenize() as retokenizer:
             retokenizer.merge(merged[:])
         assert found(nlp(merged)) == gold(text)
+
+
+def test_a_change_to_its_pipelines_tokenizer_changes_no_mention(nlp):
+    changed, text = spacy.load(nlp.path), "José likes the fine café."
+    changed(text)
+    changed.tokenizer.token_match = lambda word: True
+    assert changed(text)[-1].text == "café." and found(changed(text)) == gold(text)
 
 
 def test_spans_cover_the_mentions_and_have_their_tree_and_scores(nlp, host):
@@ -159,3 +171,30 @@ def test_a_rule_keeps_its_characters_and_its_ids(nlp):
 def test_a_loaded_pipeline_of_any_kind_never_gives_its_rules_a_long_run():
     nlp = load_pipeline("blank:en")
     assert max(map(len, nlp("a" * 1000))) == 256 and len(nlp("I can't.")) == 4
+
+
+def test_a_shared_encoder_reads_the_tokens_of_the_tokenizer_that_was_fitted():
+    nlp = spacy.blank("xx", config={"nlp": {"tokenizer": segmentation.SEGMENTER}})
+    nlp.add_pipe("tok2vec")
+    listener = {"@architectures": "spacy.Tok2VecListener.v1", "width": 96, "upstream": "*"}
+    nlp.add_pipe("nested_ner", config={"model": {"tok2vec": listener}})
+    with warnings.catch_warnings(action="error", category=NestedNERWarning):
+        nlp.initialize(lambda: examples_for(nlp))
+        assert nlp.update(examples_for(nlp))["nested_ner"] > 0
+    assert len(nlp("\ufeff서울에")) == 3
+
+
+def test_train_learns_japanese_and_korean_with_no_further_package(write):
+    frames = "{}さんが来た。", "昨日{}と会った。", "{}에게 갔다", "어제 {}가 왔다"
+    rows = [
+        {"text": frame.format(name), "label": [[frame.index("{"), frame.index("{") + 2, "PER"]]}
+        for frame in frames
+        for name in ("田中", "高橋", "민호", "지우", "철수")
+    ]
+    path = write("a.jsonl", rows)
+    overrides = {"components.nested_ner.model.tok2vec.width": 32}
+    overrides["training.optimizer.learn_rate.initial_rate"] = 0.02
+    overrides["training.eval_frequency"] = 60
+    nlp = spacy_nested_ner.train(path, "ja", dev=path, epochs=60, overrides=overrides)
+    doc = nlp("昨日高橋と会った。"), nlp("지우에게 갔다")
+    assert [span.text for each in doc for span in each.spans["sc"]] == ["高橋", "지우"]
