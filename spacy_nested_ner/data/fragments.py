@@ -1,1 +1,0 @@
-from .spans import mention_keys, read_fragments  # noqa: F401
