@@ -189,7 +189,7 @@ def _group_by_text(versions: list[Version]) -> list[list[Version]]:
         if file.format in (*SUBMITTED, "doccano")
         or (len(file.documents) > 1 and not is_by_sentence and size >= _MUCH_REPEATED * sizes[file])
     }
-    texts = []
+    texts: list[list[Version]] = []
     for same in same_text:
         is_by_id = renumbered.isdisjoint(each.file for each in same)
         part = next((each.document.part for each in same if each.document.part), None)
@@ -280,9 +280,9 @@ def _choose_newest(
         (lambda each: each.time, lambda each: (each.file.format.split()[0], bool(each.time))),
     ):
         newest = [each for own in _group(newest, key) for each in _best(own, rank)]
-    is_one_export = len({each.time for each in newest}) == 1 and newest[0].time
+    is_one_zip = newest[0].file.exported_at and len({each.file.folder for each in newest}) == 1
     arrivals = [rounds.get(id(each.document)) for each in newest]
-    if not is_one_export:
+    if not is_one_zip:
         last = max(filter(None, arrivals), default=None)
         newest = [v for v, round in zip(newest, arrivals, strict=True) if round in (None, last)]
     if None not in arrivals:  # among equals, one with no mentions may not have been opened
@@ -329,5 +329,7 @@ def _are_passes(one: Version, other: Version) -> bool:
     labels = [one.file.labels, other.file.labels]
     if one.file is other.file:
         labels = [{mention.label for mention in each} for each in (first, second)]
+    elif min(len(one.file.documents), len(other.file.documents)) < 2 or not all(labels):
+        return False  # too little to tell a pass from a correction
     is_relabelled = {each.fragments for each in first} & {each.fragments for each in second}
     return labels[0].isdisjoint(labels[1]) and not is_relabelled

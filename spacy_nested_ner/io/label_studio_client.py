@@ -68,7 +68,7 @@ class Project:
             found = {task.id: task.model_dump(mode="json", warnings=False) for task in pages}
         if len(found) < pages.response.total:
             raise NestedNERError(f"{url} changed while it was being read. Run the command again.")
-        self.tasks = [
+        self.tasks: list[dict[str, Any]] = [
             {key: value for key, value in task.items() if key not in _DRAFTS}
             | {"url": f"{url}/data?task={id}"}
             for id, task in sorted(found.items())

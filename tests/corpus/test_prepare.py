@@ -96,6 +96,14 @@ def test_the_parts_of_an_earlier_corpus_are_kept(write, run, read, tmp_path):
     assert "60 document(s) keep the split" in printed and "an earlier split had parted" in printed
 
 
+def test_other_shares_split_afresh(write, run, read):
+    path, sizes = write("a.jsonl", lines(range(100))), []
+    for share in 0.1, 0.4, 0.4:
+        printed = run("prepare", path, "out", "--test-share", share)
+        sizes.append((len(read("out/test.spacy").records) > 25, "split afresh" in printed))
+    assert sizes == [(False, False), (True, True), (True, False)]
+
+
 def test_a_folder_of_column_files_is_split_by_file(write, read, tmp_path):
     for number in range(10):
         write(f"{number}.tsv", f"In{number}\tO\nOslo\tB-GPE\n\n" * 4)

@@ -128,6 +128,13 @@ def test_zips_are_read_beside_the_rest_and_ranked_by_their_dates(write, read, tm
     assert gold(read(tmp_path / "in").records) == [[ANA], [OSLO]]
 
 
+def test_the_folder_ranks_exports_whose_dates_are_equal(write, next_round):
+    write("in/b.zip", zipped(admin=[row(WRONG)]))
+    next_round()
+    write("in/a.zip", zipped(admin=[row(OSLO)]))
+    assert next_round() == [[OSLO]]
+
+
 def test_a_guess_counts_once_a_person_has_changed_or_confirmed_it(write, read):
     rows = [row(OSLO, **sent(WRONG)), row(ANA, text="Ana", id=2, **sent(ANA, text="Ana"))]
     result = read(path := write("a.jsonl", rows))
@@ -167,8 +174,9 @@ def test_a_new_annotators_empty_texts_delete_nothing(write, next_round):
 
 def test_prodigy_passes_are_merged_and_its_corrections_are_not(write, read, tmp_path):
     for name, span in ("a", ANA), ("b", OSLO):
-        write(f"in/{name}.jsonl", [{"text": TEXT, "spans": [span], "_input_hash": 1}])
-    assert gold(read(tmp_path / "in").records) == [[ANA, OSLO]]
+        rows = [{"text": f"{TEXT} {k}", "spans": [span], "_input_hash": k} for k in range(2)]
+        write(f"in/{name}.jsonl", rows)
+    assert gold(read(tmp_path / "in").records) == [[ANA, OSLO]] * 2
     answers = [(OSLO, 2), (WRONG, 1)]
     rows = [{"text": TEXT, "spans": [s], "_input_hash": 1, "_timestamp": t} for s, t in answers]
     assert gold(read(write("c.jsonl", rows)).records) == [[OSLO]]

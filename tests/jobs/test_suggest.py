@@ -102,8 +102,8 @@ def test_a_batch_is_repeatable_and_stays_out_until_it_is_taken_back(suggest, run
     assert set(first).isdisjoint(texts_in("b.jsonl"))
     assert "the same batch" in suggest("a.jsonl") and texts_in("a.jsonl") == first
     assert "Took back 4" in run("suggest", "--take-back", "a.jsonl")
-    suggest("c.jsonl")
-    assert texts_in("c.jsonl")[0] == first[0]
+    assert "Wrote 16 texts" in suggest("c.jsonl", "-n", 20)
+    assert set(texts_in("c.jsonl")) > set(first)
     with pytest.raises(nested.NestedNERError, match=r"has sent b\.jsonl, c\.jsonl"):
         run("suggest", "--take-back", "a.jsonl")
 

@@ -195,16 +195,17 @@ def _encode(as_record: Callable[[Document], Any], documents: Sequence[Document])
 
 def _prodigy_task(document: Document) -> dict[str, Any]:
     """It has its tokens, because Prodigy refuses a span that misses the edges of its own."""
-    text, starts = document.text, [token.idx for token in document.doc]
+    text, ranges = document.text, list(document.tokens or ())
+    edges = [0, *(edge for each in ranges for edge in each), len(text)]
+    # As in spaCy, whitespace beyond one space after a word is a token.
+    for start, end in zip(edges[::2], edges[1::2], strict=True):
+        start += bool(start) and text[start : start + 1] == " "
+        ranges += [(start, end)] * (start < end)
+    ranges.sort()
+    starts = [*(start for start, _ in ranges), len(text)]
     tokens = [
-        {
-            "text": text[token.idx : token.idx + len(token)],
-            "start": token.idx,
-            "end": token.idx + len(token),
-            "id": token.i,
-            "ws": bool(token.whitespace_),
-        }
-        for token in document.doc
+        {"text": text[start:end], "start": start, "end": end, "id": k, "ws": end < starts[k + 1]}
+        for k, (start, end) in enumerate(ranges)
     ]
     task: dict[str, Any] = {"text": text, "meta": {"id": document.id}, "tokens": tokens}
     if document.annotated:
