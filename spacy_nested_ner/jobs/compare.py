@@ -108,6 +108,3 @@ def _list_biases(report: dict[str, Any], first: Evaluation, second: Evaluation) 
             f"{guessed['mentions']:,} of the {support:,} gold mentions, began as a model's "
             "suggestions. Such gold favours the model that made them."
         )
-
-
-write_contest = write_comparison

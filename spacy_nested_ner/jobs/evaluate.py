@@ -39,10 +39,6 @@ class GoldData(NamedTuple):
     source: str
     conversion_report: Report
 
-    @property
-    def account(self) -> Report:
-        return self.conversion_report
-
 
 def read_gold(data: Data, options: Options | None = None, part: str | None = None) -> GoldData:
     report = Report()

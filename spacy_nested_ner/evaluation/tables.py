@@ -1,3 +1,0 @@
-"""Moved to reporting.py."""
-
-from .reporting import *  # noqa: F403
