@@ -8,14 +8,14 @@ import spacy
 
 import spacy_nested_ner as nested
 
-from .toy import FLAGS, ROOT, rows
+from .toy import FLAGS, QUICK, ROOT, rows
 
 
 def test_unlabelled_text_enters_the_lexicon_unless_it_is_held_out(folder, tmp_path):
     docs = nested.convert(folder / "first.jsonl", lang="en")
     held_out = "The zebras of Quito were counted twice by the wardens of the northern park."
     dev = nested.convert([docs[0], spacy.blank("en")(held_out)], lang="en")
-    text = [f"{line} {k}" for line in ("Some quokkas sleep all day", held_out) for k in range(5)]
+    text = [f"{line} {k}" for line in ("Some quokkas sleep all day.", held_out) for k in range(5)]
     nlp = nested.train(docs[1:20], dev=dev, text=text, overrides={"training.max_steps": 1})
     keys = nlp.get_pipe("nested_ner").model.head.lexicon.keys.view("uint64").tolist()
     assert nlp.vocab.strings["quokkas"] in keys and nlp.vocab.strings["zebras"] not in keys
