@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import regex
-from spacy.strings import hash_string
+from spacy.strings import get_string_id
 
 from .text import is_mark
 
@@ -167,4 +167,4 @@ def _script(character: str) -> str:
 
 
 def _key(affix: str) -> int:
-    return hash_string(affix.lower())
+    return get_string_id(affix.lower())

@@ -4,6 +4,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Sequence
 from itertools import accumulate, compress, pairwise
 from operator import add
+from typing import Any
 
 import numpy as np
 from spacy.attrs import IDX, SENT_START, SPACY
@@ -117,8 +118,8 @@ def _build(document: Document, nlp: Language, on_split: Callable[[Mention], None
     starts = doc.to_array(IDX).tolist()
     if document.sentence_starts is not None:
         firsts = {0, *(bisect_left(starts, start) for start in document.sentence_starts)}
-        marks = [1 if index in firsts else -1 for index in range(len(doc))]
-        doc.from_array(SENT_START, np.array(marks, dtype=np.int64).view(np.uint64))
+        marks: Any = np.array([1 if k in firsts else -1 for k in range(len(doc))], dtype=np.int64)
+        doc.from_array(SENT_START, marks.view(np.uint64))
     if document.tags is not None:
         ends = [end for _, end in tokens]
         for token, start in zip(doc, starts, strict=True):

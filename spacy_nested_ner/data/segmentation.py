@@ -110,7 +110,8 @@ class Segmented:
         if self.doc.vocab is not host.vocab:
             self.doc = Doc(host.vocab, token_texts(self.doc), own[:, 1].tolist())
         self.doc.has_unknown_spaces = host.has_unknown_spaces
-        if (features := host.to_array(_FEATURES)).any():
+        features: Any = host.to_array(_FEATURES)
+        if features.any():
             places = host.to_array(IDX).astype(int).searchsorted(starts, "right") - 1
             self.doc.from_array(_FEATURES, features[places])
         return self
@@ -223,7 +224,7 @@ class Segmenter(LinearTokenizer):
 
     def _note_change(self) -> None:
         self.n_changes += 1
-        vars(self).pop("state", None)
+        self.__dict__.pop("state", None)
 
     def add_special_case(self, string: str, substrings: Any) -> None:
         self._note_change()  # spaCy calls this whenever one of the rules changes
@@ -233,7 +234,7 @@ class Segmenter(LinearTokenizer):
         """spaCy's own tokenizer can read them too, and takes the rules alone."""
         with quick_msgpack():
             data = srsly.msgpack_loads(super().to_bytes(exclude=exclude))
-            cuts = self.cuts and [self.cuts.infixes, *map(sorted, self.cuts[1:])]
+            cuts = self.cuts and [self.cuts.infixes, *(sorted(each) for each in self.cuts[1:])]
             return srsly.msgpack_dumps({**data, "cuts": cuts})
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> Self:

@@ -121,11 +121,11 @@ class NestedNER(Rehearsable, TrainablePipe):
             examples = list(get_examples())  # with the tokens of a tokenizer that was fitted
         docs = self.segment(example.predicted for example in examples)
         built = Lexicon.from_disk(lexicon) if lexicon else _build_lexicon(docs)
-        listed = {}
-        if terms:
-            listed = load_terms(
-                Path(terms), nlp.lang or "xx", lambda term: self.segment([nlp.make_doc(term)])[0]
-            )
+
+        def read_term(term: str) -> Doc:
+            return self.segment([nlp.make_doc(term)])[0]
+
+        listed = load_terms(Path(terms), nlp.lang or "xx", read_term) if terms else {}
         self.model.build_from(docs, built, len(self.labels), Path(cache) if cache else None, listed)
         self.cfg["calibration"] = list(Calibration())
         self._already_told.clear()
