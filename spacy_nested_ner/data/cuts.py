@@ -48,7 +48,8 @@ class Cuts(NamedTuple):
 class Miss(NamedTuple):
     """An edge of a gold mention that lies inside a word."""
 
-    place: tuple[int, int]  # the numbers of the document and of the word
+    document: int
+    place: int  # of the word in the document
     word: str
     offset: int
     is_start: bool
@@ -80,7 +81,7 @@ def cut_word(word: str, cuts: Cuts) -> tuple[int, ...]:
 
 def propose_infixes(misses: Iterable[Miss]) -> tuple[str, ...]:
     """The rules that most misses need. One for a rare cut is likelier to follow an error."""
-    needed = Counter(_infix(*word[offset - 1 : offset + 1]) for _, word, offset, _ in misses)
+    needed = Counter(_infix(*word[offset - 1 : offset + 1]) for *_, word, offset, _ in misses)
     rules = [rule for rule, count in needed.most_common() if rule and count * 100 >= needed.total()]
     return tuple(rules[:_MOST_INFIXES])
 
@@ -147,10 +148,10 @@ def learn_affixes(
 def _find_affixes(misses: Sequence[Miss]) -> dict[str, dict[_Affix, list[str]]]:
     """By script, each piece that lies outside a mention, with the stems that it was seen on."""
     by_word = defaultdict(set)
-    for place, word, offset, is_start in misses:
-        by_word[place, word, is_start].add(offset)
+    for document, place, word, offset, is_start in misses:
+        by_word[document, place, word, is_start].add(offset)
     found: dict[str, dict[_Affix, list[str]]] = defaultdict(lambda: defaultdict(list))
-    for (_, word, is_start), offsets in by_word.items():
+    for (*_, word, is_start), offsets in by_word.items():
         edges = [0, *sorted(offsets), len(word)]
         for before, offset, after in zip(edges, edges[1:], edges[2:], strict=False):
             text = word[before:offset] if is_start else word[offset:after]

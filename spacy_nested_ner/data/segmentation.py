@@ -34,13 +34,7 @@ _WORD_OR_SPACE = re.compile(r"\S(?:.*\S)?|\s+", re.DOTALL)
 _PATTERNS = ("prefix_search", "suffix_search", "infix_finditer", "token_match", "url_match")
 _RANGES: Any = [IDX, LENGTH]
 _SPELLING: Any = [ORTH, SPACY]
-_FEATURES: Any = [
-    TAG,
-    POS,
-    MORPH,
-    LEMMA,
-    ENT_TYPE,
-]  # that an encoder may read from other components
+_FEATURES: Any = [TAG, POS, MORPH, LEMMA, ENT_TYPE]  # what an encoder may take from others
 _WORDS_KEPT = 100_000
 
 
@@ -138,9 +132,8 @@ class LinearTokenizer(Tokenizer):
 
 # For each Doc: its segmenter and that one's n_changes, its length, and its words if they are not
 # its own tokens.
-_origins: WeakKeyDictionary[Doc, tuple["Segmenter", int, int, Segmented | None]] = (
-    WeakKeyDictionary()
-)
+_Origin = tuple["Segmenter", int, int, Segmented | None]
+_origins: WeakKeyDictionary[Doc, _Origin] = WeakKeyDictionary()
 
 
 class Segmenter(LinearTokenizer):
@@ -184,12 +177,10 @@ class Segmenter(LinearTokenizer):
         """Learn the cuts that put the documents' mentions on the edges of words."""
         self._use(Cuts())
         n_mentions = sum(len(document.mentions) for document in documents)
-        misses = self._find_misses(dict(enumerate(documents)))
+        misses = self._find_misses(documents, range(len(documents)))
         if infixes := propose_infixes(chain.from_iterable(misses)):
             self._use(Cuts(infixes))
-            fewer = self._find_misses(
-                {own[0].place[0]: documents[own[0].place[0]] for own in misses}
-            )
+            fewer = self._find_misses(documents, sorted({own[0].document for own in misses}))
             if are_infixes_worth(len(misses) - len(fewer), n_mentions):
                 misses = fewer
             else:
@@ -201,14 +192,13 @@ class Segmenter(LinearTokenizer):
         )
         self._use(affixes._replace(infixes=infixes))
 
-    def _find_misses(self, documents: dict[int, Document]) -> list[list[Miss]]:
+    def _find_misses(self, documents: Sequence[Document], among: Iterable[int]) -> list[list[Miss]]:
         """Those of each mention that has any."""
         found = []
-        for number, document in documents.items():
-            if document.mentions:
-                words = self.words(document.text)
-                lost = (mention for mention in document.mentions if not words.edges(mention))
-                found += [_misses_of(mention, words, document.text, number) for mention in lost]
+        for number in (number for number in among if documents[number].mentions):
+            words, text = self.words(documents[number].text), documents[number].text
+            lost = (mention for mention in documents[number].mentions if not words.edges(mention))
+            found += [_misses_of(mention, words, text, number) for mention in lost]
         return list(filter(None, found))
 
     def _use(self, cuts: Cuts) -> None:
@@ -333,7 +323,7 @@ def _misses_of(mention: Mention, words: Segmented, text: str, number: int) -> li
             before, word = text[words.starts[index] : edge], words.spellings[index]
             offset = len(spelling.plain if (spelling := respell(before)) else before)
             if 0 < offset < len(word):
-                misses.append(Miss((number, index), word, offset, edge == fragment[0]))
+                misses.append(Miss(number, index, word, offset, edge == fragment[0]))
     return misses
 
 
