@@ -59,8 +59,11 @@ class Lexicon:
 
     def without_words(self) -> "Lexicon":
         """All that matching needs, and no readable text."""
-        arrays = {"ngrams": self.ngrams, "counts": self.counts, "vectors": self.vectors}
-        return Lexicon(kind=self.kind, keys=self.keys, **arrays)
+        return Lexicon(kind=self.kind, keys=self.keys, **self._arrays)
+
+    @property
+    def _arrays(self) -> dict[str, Any]:
+        return {"ngrams": self.ngrams, "counts": self.counts, "vectors": self.vectors}
 
     @cached_property
     def _trie(self) -> Trie:
@@ -75,13 +78,7 @@ class Lexicon:
 
     def to_bytes(self) -> bytes:
         text = json.dumps({"kind": self.kind, "words": self.words}).encode("ascii")
-        arrays: dict[str, Any] = {
-            "ngrams": self.ngrams,
-            "counts": self.counts,
-            "vectors": self.vectors,
-        }
-        if not self.words:
-            arrays["keys"] = self.keys
+        arrays = self._arrays if self.words else self._arrays | {"keys": self.keys}
         tensors = safetensors.numpy.save({"description": np.frombuffer(text, np.uint8), **arrays})
         body = FORMAT_VERSION.to_bytes(_VERSION_SIZE, "little") + tensors
         return SIGNATURE + hashlib.sha256(body).digest() + body

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 from thinc.api import Model
 
@@ -44,7 +45,7 @@ def build_bilstm_encoder_v1(
     check_at_least(0, tag_width=tag_width)
     _check_multiple("width", width, 2)
     _check_fraction(capitals_rate=capitals_rate, **rates)
-    settings = {"tag_width": tag_width, "capitals_rate": capitals_rate, **sizes, **rates}
+    settings: Any = {"tag_width": tag_width, "capitals_rate": capitals_rate, **sizes, **rates}
     build = partial(BiLSTMEncoder, width=width, **settings)
     return BiLSTMLayer(
         ModuleShim(build, learn_rate_scale),
@@ -71,7 +72,7 @@ def build_self_attention_encoder_v1(
     check_at_least(1, width=width, **sizes)
     _check_multiple("width", width, n_heads)
     _check_fraction(word_dropout=word_dropout)
-    settings = {"use_tags": use_tags, "word_dropout": word_dropout, **sizes}
+    settings: Any = {"use_tags": use_tags, "word_dropout": word_dropout, **sizes}
     build = partial(SelfAttentionEncoder, width=width, **settings)
     return EncoderLayer(
         "self_attention_encoder",
@@ -98,7 +99,7 @@ def _chart_head_builder(*, beyond_trees: bool) -> Callable[..., Model]:
         max_width: int | None = None,
         learn_rate_scale: float = 1.0,
     ) -> Model:
-        widths = {"hidden_width": hidden_width, "attention_width": attention_width}
+        widths: Any = {"hidden_width": hidden_width, "attention_width": attention_width}
         check_at_least(2, **widths)
         shim = ModuleShim(partial(FilteredChartHead, loss=loss, **widths), learn_rate_scale)
         sizes = ["lexicon_width"] if use_lexicon else []

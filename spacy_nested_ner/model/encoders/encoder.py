@@ -264,8 +264,8 @@ def _forward(
             backprop_upstream()
         return []
 
-    vectors = None if output is None else torch2xp(output.detach())
-    return to_docs(model, words, vectors, module.output_width), backprop
+    rows = None if output is None else torch2xp(output.detach())
+    return to_docs(model, words, rows, module.output_width), backprop
 
 
 def to_docs(model: Model, words: Words, vectors: Any, width: int) -> list[Floats2d]:

@@ -236,7 +236,7 @@ def _unpickle_shim(data: bytes) -> ModuleShim:
 def _forward(
     model: FrozenLayer, docs: list[Doc], is_train: bool
 ) -> tuple[list[Floats2d], Callable]:
-    module, words, table = model.module, Words(docs), None
+    module, words, vectors = model.module, Words(docs), None
     if is_train:
         model.note_precision()
         if not model.cache:
@@ -246,8 +246,8 @@ def _forward(
         keep = is_train or bool(model.cache and model.cache.path)
         table = np.concatenate(model.vectors(model.texts(docs), keep=keep))
         rows = torch.as_tensor(table, device=module.device).float()
-        table = torch2xp(rows.sub_(module.mean).mul_(module.scale))
-    return to_docs(model, words, table, module.width), lambda gradients: []
+        vectors = torch2xp(rows.sub_(module.mean).mul_(module.scale))
+    return to_docs(model, words, vectors, module.width), lambda gradients: []
 
 
 class VectorCache:

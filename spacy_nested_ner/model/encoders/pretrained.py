@@ -112,8 +112,8 @@ class FrozenTransformer(Network):
         for group in _group(windows):
             starts, _, own_starts, own_stops = np.array(group).T
             owned, window = ragged_range(own_starts, own_stops)
-            found = self._states(self._in_int8 if int8 else self.transformer, ids, group)
-            found = torch.stack(found[-self.n_states :]).mean(0)
+            layers = self._states(self._in_int8 if int8 else self.transformer, ids, group)
+            found = torch.stack(layers[-self.n_states :]).mean(0)
             states[owned] = found[window, owned - starts[window] + len(self.opening)].float()
         return list(span_means(states, firsts, stops).split([len(text) for text in texts]))
 
@@ -163,7 +163,9 @@ class FrozenTransformer(Network):
         *before, last = self._sample_states(self.transformer)
         expected = self._sample_states(pretrained.to(self.device))[len(before)]
         # Some networks end in a norm, whichever layer is their last.
-        norms = [each for each in pretrained.modules() if type(each).__name__.endswith("Norm")]
+        norms: list[Any] = [
+            each for each in pretrained.modules() if type(each).__name__.endswith("Norm")
+        ]
         ends = [nn.Identity(), *(each for each in norms[-1:] if len(each.weight) == self.width)]
         if not any(_is_close(last, end(expected)) for end in ends):
             raise ValueError("its first layers compute something else once the rest are cut off")
