@@ -27,7 +27,7 @@ from ..lexicon import Lexicon, build_lexicon
 from ..model.decoding import largest_non_crossing
 from ..model.gold import Edges, Gold
 from ..model.nested import NestedModel
-from .targets import check_gold_is_under, gold_labels, load_terms, read_gold, read_mentions, warn_of
+from .targets import check_gold_is_under, gold_labels, load_terms, read_gold, read_mentions
 
 FORMAT_VERSION = 2
 # Among the model's attrs: the state of its Segmenter. Without one, as in format 1, the model reads
@@ -143,10 +143,7 @@ class NestedNER(Rehearsable, TrainablePipe):
 
     def scan(self, examples: Sequence[Example]) -> None:
         """Resize the model for all that a whole corpus has, and warn of what cannot be learned."""
-        for label in gold_labels(examples, self.key):
-            self.add_label(label)
-        texts = self._read_words([example.predicted for example in examples])
-        self._gold(examples, texts, "the training data", is_corpus=True)
+        self._read_examples(examples, is_corpus=True)
 
     def segment(self, docs: Iterable[Doc]) -> list[Doc]:
         """The Docs as the model reads them."""
@@ -202,19 +199,9 @@ class NestedNER(Rehearsable, TrainablePipe):
         validate_examples(examples, "NestedNER.update")
         if not any(len(example.predicted) for example in examples):
             return losses
-        for label in gold_labels(examples, self.key):
-            self.add_label(label)
-        self.cfg["calibration"] = list(Calibration())  # it was fitted to the old weights
         annotated = (each.reference for each in examples if self.key in each.reference.spans)
         self.model.trained_on.update(filter(None, map(doc_fingerprint, annotated)))
-        set_dropout_rate(self.model, drop)
-        texts = self._read_words([example.predicted for example in examples])
-        chart, backprop = self.model.begin_update([words.doc for words in texts])
-        loss: Any = chart.loss(self._gold(examples, texts, "a training batch"))
-        backprop(loss)
-        if sgd:
-            self.finish_update(sgd)
-        losses[self.name] += loss.item()
+        losses[self.name] += self._learn(*self._read_examples(examples), drop, sgd)
         return losses
 
     def rehearse(
@@ -239,22 +226,35 @@ class NestedNER(Rehearsable, TrainablePipe):
             )
         elif not all(token.is_space for doc in docs for token in doc):
             gold = self.initial_model.predict(docs).as_gold(self._raw_threshold(), len(self.labels))
-            self.cfg["calibration"] = list(Calibration())
-            set_dropout_rate(self.model, drop)
-            chart, backprop = self.model.begin_update(docs)
-            loss: Any = chart.loss(gold)
-            backprop(loss)
-            if sgd:
-                self.finish_update(sgd)
-            losses[self.name] += loss.item()
+            losses[self.name] += self._learn(docs, gold, drop, sgd)
         return losses
 
     def get_loss(self, examples: Iterable[Example], scores: Any) -> tuple[float, Any]:
         """The loss for the output of `model.begin_update`, and what its callback needs."""
-        examples = list(examples)
-        texts = self._read_words([example.predicted for example in examples])
-        loss = scores.loss(self._gold(examples, texts, "a training batch"))
+        loss = scores.loss(self._read_examples(list(examples))[1])
         return loss.item(), loss
+
+    def _read_examples(
+        self, examples: Sequence[Example], is_corpus: bool = False
+    ) -> tuple[list[Doc], list[Gold]]:
+        """The model's input and its gold, for which it is resized."""
+        for label in gold_labels(examples, self.key):
+            self.add_label(label)
+        texts = self._read_words([example.predicted for example in examples])
+        gold = read_gold(examples, texts, self.cfg, self.model, self._already_told, is_corpus)
+        return [words.doc for words in texts], gold
+
+    def _learn(
+        self, docs: list[Doc], gold: list[Gold], drop: float, sgd: Optimizer | None
+    ) -> float:
+        self.cfg["calibration"] = list(Calibration())  # it was fitted to the old weights
+        set_dropout_rate(self.model, drop)
+        chart, backprop = self.model.begin_update(docs)
+        loss: Any = chart.loss(gold)
+        backprop(loss)
+        if sgd:
+            self.finish_update(sgd)
+        return loss.item()
 
     def from_bytes(self, bytes_data: bytes, *, exclude: Sequence[str] = ()) -> "NestedNER":
         with self._loading(f"the bytes of {self.name}"):
@@ -270,9 +270,10 @@ class NestedNER(Rehearsable, TrainablePipe):
     @contextmanager
     def _loading(self, source: str) -> Iterator[None]:
         configured = self.cfg["configured"]
-        self.model.attrs[_SEGMENTER] = b""
         with _explained(source, self.cfg):
             yield
+        if self.cfg["format_version"] == 1:
+            self.model.attrs[_SEGMENTER] = b""
         # A setting that differs from the saved pipeline's config is an override, and it wins.
         saved = self.cfg["configured"]
         self.cfg.update({k: value for k, value in configured.items() if value != saved.get(k)})
@@ -283,17 +284,6 @@ class NestedNER(Rehearsable, TrainablePipe):
     def _raw_threshold(self) -> float | None:
         threshold = self.cfg["threshold"]
         return None if threshold is None else Calibration(*self.cfg["calibration"]).undo(threshold)
-
-    def _gold(
-        self,
-        examples: Sequence[Example],
-        texts: list[Segmented],
-        among: str,
-        is_corpus: bool = False,
-    ) -> list[Gold]:
-        gold, unreachable = read_gold(examples, texts, self.cfg, self.model, is_corpus=is_corpus)
-        warn_of(unreachable, among, self._already_told)
-        return gold
 
 
 def _read_rules(doc: Doc, key: str | None) -> Rules:
@@ -344,14 +334,6 @@ def _build_lexicon(docs: Sequence[Doc]) -> Lexicon:
     )
 
 
-def _check_version(cfg: Mapping[str, Any]) -> None:
-    if cfg["format_version"] > FORMAT_VERSION:
-        raise NestedNERError(
-            f"It has format {cfg['format_version']}, which is newer than this release reads "
-            f"({FORMAT_VERSION}). Upgrade spacy-nested-ner."
-        )
-
-
 @contextmanager
 def _explained(source: str, cfg: Mapping[str, Any]) -> Iterator[None]:
     """Name the source and the cure, whichever library fails on it."""
@@ -359,7 +341,11 @@ def _explained(source: str, cfg: Mapping[str, Any]) -> Iterator[None]:
         try:
             yield
         finally:  # a newer format explains any other failure
-            _check_version(cfg)
+            if cfg["format_version"] > FORMAT_VERSION:
+                raise NestedNERError(
+                    f"It has format {cfg['format_version']}, which is newer than this release "
+                    f"reads ({FORMAT_VERSION}). Upgrade spacy-nested-ner."
+                )
     except NestedNERError as error:
         raise NestedNERError(f"Cannot load {source}. {error}") from None
     except (ValueError, TypeError, LookupError, RuntimeError, OSError) as error:

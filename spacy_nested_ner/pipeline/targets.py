@@ -35,18 +35,6 @@ _LONGEST_TERM = 256  # in a script without spaces, each character is a word
 Unreachable = dict[str, list[Mention]]  # the gold that the model cannot learn, by reason
 
 
-def warn_of(unreachable: Unreachable, among: str, already_told: set[str]) -> None:
-    for reason in [reason for reason in unreachable if reason not in already_told]:
-        already_told.add(reason)
-        first = unreachable[reason][0]
-        warnings.warn(
-            f"{len(unreachable[reason])} gold mention(s) in {among} cannot be learned, such as "
-            f"{(first.text or '')[:80]!r} ({first.label}). They {_REASONS[reason]}.",
-            NestedNERWarning,
-            stacklevel=2,
-        )
-
-
 def gold_labels(examples: Sequence[Example], key: str) -> list[str]:
     spans = [own[0] for example in examples for own, _ in read_spans(example.reference, key)]
     if span := next((span for span in spans if not span.label), None):
@@ -77,17 +65,27 @@ def read_gold(
     texts: Sequence[Segmented],
     cfg: Mapping[str, Any],
     model: NestedModel,
-    *,
+    already_told: set[str],
     is_corpus: bool,
-) -> tuple[list[Gold], Unreachable]:
-    """Each Example's gold, for which the model is resized."""
+) -> list[Gold]:
+    """Each Example's gold, for which the model is resized. Warn once of each reason for a loss."""
     unreachable: Unreachable = defaultdict(list)
     read = [_read(*pair, cfg, unreachable) for pair in zip(examples, texts, strict=True)]
     docs = [words.doc for words in texts]
     gold, skipped = model.scan(docs, [own for own, _ in read], is_corpus=is_corpus)
     for text, edges, label, reason in skipped:
         unreachable[reason].append(read[text][1][edges, label])
-    return gold, unreachable
+    for reason, lost in unreachable.items():
+        if reason not in already_told:
+            already_told.add(reason)
+            warnings.warn(
+                f"{len(lost)} gold mention(s) in {'the training data' if is_corpus else 'a batch'} "
+                f"cannot be learned, such as {(lost[0].text or '')[:80]!r} ({lost[0].label}). They "
+                f"{_REASONS[reason]}.",
+                NestedNERWarning,
+                stacklevel=2,
+            )
+    return gold
 
 
 def _read(
