@@ -2,8 +2,8 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager, nullcontext
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,14 +33,8 @@ from .splitting import HELD_OUT_SHARE, split
 
 
 def blank_pipeline(lang: str) -> Language:
-    with explain_language(lang):
-        return spacy.blank(lang, config={"nlp": {"tokenizer": SEGMENTER}})
-
-
-@contextmanager
-def explain_language(lang: str) -> Iterator[None]:
     try:
-        yield
+        return spacy.blank(lang, config={"nlp": {"tokenizer": SEGMENTER}})
     except ImportError as error:
         raise NestedNERError(
             f"--lang {lang}: spaCy cannot load this language. Give a code such as en or de, "
@@ -136,14 +130,13 @@ def prepare(
     *,
     dev_share: float = HELD_OUT_SHARE,
     test_share: float = HELD_OUT_SHARE,
-    remember: bool = True,
 ) -> tuple[dict[str, list[Document]], Report]:
     """Write train.spacy, dev.spacy and test.spacy into `folder`.
 
-    With `remember`, this is a round of the working directory, which records what it has read.
+    This is a round of the working directory, which records what it has read.
     """
     nlp, report = blank_pipeline(lang), Report()
-    with Memory.update() if remember else nullcontext(Memory.load()) as memory:
+    with Memory.update() as memory:
         documents = read_documents(data, replace(options, lang=lang), report, memory)
         name, shares = text_key(folder.resolve().name), [dev_share, test_share]
         is_given = {each.part for each in documents} >= {*PARTS[1:]}

@@ -28,6 +28,7 @@ Data = str | os.PathLike[str] | Iterable[Any]
 
 _ORIGINAL = "an uploaded original in a project's source folder"
 _EMPTY_ARCHIVE = 22  # bytes
+_INNER = "an archive that is empty, or in an archive or a project"
 _STRAY = "no annotations in a known format"
 # By its suffix, a file must hold annotations, must at least be text, or is not even opened.
 _ANNOTATIONS = {".pubtator", ".conll", ".iob", ".iob2", ".bio", ".bilou", ".bioes"}
@@ -132,16 +133,12 @@ def _read_input(
     if outer and not is_unpacked:
         others = [each for each in sources if each not in outer]
         return _read_input(others + unpack(outer), options, report, is_unpacked=True)
-    for source in sources:
-        if source in originals:
-            report.skipped_files[_ORIGINAL].append(source.at())
-    loose = [each for each in sources if not is_archive(each) and each not in originals]
     wanted = [each for each in archives if is_inside(each, projects, "annotation", "curation")]
+    loose = [each for each in sources if not is_archive(each) and each not in originals]
     loose += unpack(wanted)
-    for source in (each for each in archives if each not in wanted):
-        report.skipped_files["an archive that is empty, or in an archive or a project"].append(
-            source.at()
-        )
+    for source in sources:
+        if source in originals or (is_archive(source) and source not in wanted):
+            report.skipped_files[_ORIGINAL if source in originals else _INNER].append(source.at())
     files = _sort_files(loose, options, report, alone=not (archives or originals or is_unpacked))
     read = _read_files(files, options, report)
     if read and all(file.format.name == "brat" and not file.source.text.strip() for file in files):
