@@ -85,7 +85,7 @@ def _training_inputs(
         for document in [each for each in given if each.part == "dev"] or given:
             document.part = "dev"
             documents.append(document)
-    splits = split(documents, 0, describe_data(docs), wanted=["dev"], dev_share=settings.dev_share)
+    splits = split(documents, 0, describe_data(docs), test_share=0, dev_share=settings.dev_share)
     _warn_of_losses(report, stacklevel=5)
     with tempfile.TemporaryDirectory() as scratch, quick_msgpack():
         if text is not None and not isinstance(text, str | os.PathLike):

@@ -98,7 +98,7 @@ def train_folds(
     for number, held_out in enumerate(folds, 1):
         log(f"Training model {number} of {n}.")
         others = [replace(each, part=None) for own in folds if own is not held_out for each in own]
-        splits = split(others, 0, "the data", wanted=["dev"], dev_share=settings.dev_share)
+        splits = split(others, 0, "the data", test_share=0, dev_share=settings.dev_share)
         folder, cache = output / "folds" / str(number), output / CACHE
         yield held_out, train(settings, splits | {"test": held_out}, folder, cache=cache)
     shutil.rmtree(output / "folds")
