@@ -84,12 +84,12 @@ def tag(
     tagger: Tagger = "",
 ) -> None:
     """Add part-of-speech tags to a corpus. Without --tagger, it keeps its own."""
-    from ..pipeline import tagger as tagging
+    from ..pipeline import loading
 
     check_outputs([output], [source, tagger])
     with lock_folder(output):
-        model = tagging.Tagger(tagger) if tagger else None
-        n_tagged, n_docs = tagging.tag_corpus(source, output, model)
+        model = loading.Tagger(tagger) if tagger else None
+        n_tagged, n_docs = loading.tag_corpus(source, output, model)
     if tagger:
         print(f"Tagged {n_tagged:,} of {n_docs:,} documents with {tagger}.")
     elif n_tagged:

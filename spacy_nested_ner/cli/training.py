@@ -208,10 +208,8 @@ def starter(
     from ..training import train as training
 
     log(STARTER_LICENCE)
-    settings, splits = (
-        Settings(config=_config(configs, "frozen")).updated(flags),
-        split_files(corpus),
-    )
+    settings = Settings(config=_config(configs, "frozen")).updated(flags)
+    splits = split_files(corpus)
     check_outputs([output], [data], folders=True)
     with lock_folder(corpus), lock(output):
         log(prepare_starter_corpus(data, corpus))
@@ -220,4 +218,4 @@ def starter(
 
 
 def _config(folder: Path, name: str) -> str:
-    return str(folder / f"{name}.cfg") if folder.exists() else name
+    return str(path) if (path := folder / f"{name}.cfg").exists() else name

@@ -89,9 +89,7 @@ def run_round(settings: Settings, folds: int, show: Callable[[str], None]) -> No
         files = {name: path for name, path in split_files().items() if splits[name]}
         _check(settings, files, console)
         with _remembering(settings):
-            console.show(
-                f"\nTraining the config {settings.config}, for the language {settings.lang}."
-            )
+            console.show(f"\nTraining, with --config {settings.config} --lang {settings.lang}")
             if folds:
                 _cross_validate(settings, [*chain(*splits.values())], folds, console)
             model = train(
@@ -167,8 +165,7 @@ def _score(test: Path | None, console: Console) -> None:
             stale.unlink(missing_ok=True)
         console.show("\nThere is no test set to score the model on.")
         return
-    gold = read_gold(test)
-    evaluation = evaluate(TRAINING / BEST, gold)
+    evaluation = evaluate(TRAINING / BEST, read_gold(test))
     report = evaluation.report
     write_evaluation(evaluation, METRICS, ERRORS)
     console.log("\n".join([format_report(report), *report["notes"]]))

@@ -63,12 +63,13 @@ def train(
             files = _write_splits(splits, work / "corpus", settings.lang)
             lexicon = build_lexicon_file(settings, files, corpus or work / "corpus", log)
             paths = {"train": files["train"], "dev": files["dev"], "lexicon": lexicon}
-            config = _configure(settings, paths | {"cache": cache}, work, log)
-            sources = settings.base, settings.terms, settings.tagger, settings.vectors
-            inputs = [
-                Path(each) for each in (*paths.values(), *sources, settings.transformer) if each
-            ]
-            run = fingerprint([__version__, config.to_str()], inputs)
+            config = build_config(settings, paths | {"cache": cache}, log)
+            if settings.base:
+                start_from(settings.base, config, work, log)
+            plan_steps(config, settings)
+            inputs = [*paths.values(), settings.base, settings.terms]
+            inputs += [settings.tagger, settings.vectors, settings.transformer]  # if they are paths
+            run = fingerprint([__version__, config.to_str()], map(Path, filter(None, inputs)))
         if reuse and _read_meta(output / BEST).get(_RUN_KEY) == run:
             log(f"Kept {output / BEST}, which the same settings and data made.")
         else:
@@ -116,12 +117,10 @@ def build_lexicon_file(
     settings: Settings, files: Mapping[str, Path], folder: Path, log: Log
 ) -> Path | None:
     """The project's steps `tag` and `lexicon`, unless the settings name a file or a base."""
-    if settings.base:
+    if settings.base or not _is_kind(settings.lexicon):
         if settings.text:
-            log(f"{settings.base} keeps its lexicon. `nested-ner extend` adds text to it.")
-        return None
-    if not _is_kind(settings.lexicon):
-        return Path(settings.lexicon)
+            log(f"The lexicon is that of {settings.base or settings.lexicon}, without --text.")
+        return None if settings.base else Path(settings.lexicon)
     tagged = files["train"]
     if settings.tagger:
         tag_corpus(files["train"], tagged := folder / "tagged.spacy", Tagger(settings.tagger))
@@ -167,16 +166,6 @@ def _write_splits(splits: Splits, folder: Path, lang: str) -> dict[str, Path]:
             nlp = blank_pipeline(lang)
             write_docs({files[name]: [to_doc(document, nlp) for document in split]})
     return files
-
-
-def _configure(
-    settings: Settings, paths: Mapping[str, Path | None], work: Path, log: Log
-) -> Config:
-    config = build_config(settings, paths, log)
-    if settings.base:
-        start_from(settings.base, config, work, log)
-    plan_steps(config, settings)
-    return config
 
 
 def _read_meta(model: Path) -> dict[str, Any]:
