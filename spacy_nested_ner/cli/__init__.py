@@ -11,13 +11,14 @@ import typer
 from .._compat import quick_msgpack
 from ..errors import NestedNERError
 from .annotating import check, convert, suggest
+from .options import Command
 from .scoring import audit, compare, evaluate
 from .steps import init, lexicon, prepare, tag
 from .training import curve, distill, fit, starter, train
 from .using import apply, extend, package
 
 _IS_WINDOWS = sys.platform == "win32"
-_COMMANDS = {
+_COMMANDS: dict[str, list[Command]] = {
     "The annotation loop": [train, suggest, apply],
     "Judge a model": [evaluate, compare, curve],
     "Work on annotations": [check, audit, convert],
@@ -30,7 +31,7 @@ def build_app(wanted: str = "") -> typer.Typer:
     """The app with every subcommand, or only with `wanted`, which is quicker to build."""
     app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
     app.callback(help="Train and run spaCy pipelines that find nested entities.")(lambda: None)
-    commands: list = [(panel, each) for panel, group in _COMMANDS.items() for each in group]
+    commands = [(panel, each) for panel, group in _COMMANDS.items() for each in group]
     for panel, command in [pair for pair in commands if pair[1].__name__ == wanted] or commands:
         app.command(rich_help_panel=panel)(command)
     return app

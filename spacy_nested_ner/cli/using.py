@@ -83,7 +83,7 @@ def apply(
             encoding=encoding,
             text_column=text_column,
             id_column=id_column,
-            lang=nlp.lang,
+            lang=nlp.lang or "xx",
         )
         texts = Texts(source, options)
         # Resolved, so that a link is written through and "." has a name.
