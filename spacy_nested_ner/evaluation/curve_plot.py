@@ -4,8 +4,6 @@ import math
 from html import escape
 from typing import Any
 
-from .reporting import FEWEST_MENTIONS
-
 _WIDTH, _HEIGHT, _COLUMNS = 250, 200, 4
 _LEFT, _RIGHT, _TOP, _BOTTOM = 40, 225, 44, 165
 _NAME_CHARACTERS = 28
@@ -51,7 +49,7 @@ def _panel(points: list[dict[str, Any]], label: str | None, gain: dict[str, Any]
     name = "All mentions" if label is None else "".join(filter(str.isprintable, label))
     shown = name if len(name) <= _NAME_CHARACTERS else name[: _NAME_CHARACTERS - 1] + "…"
     verdict = f"More would pay: {gain['pays']} ({100 * gain['difference']:+.1f})"
-    if gain["support"] < FEWEST_MENTIONS:
+    if gain["too_few"]:
         verdict = f"Too few mentions to tell: {gain['support']}"
     parts = [
         f'<text class="name" x="10" y="18">{escape(shown)}<title>{escape(name)}</title></text>',

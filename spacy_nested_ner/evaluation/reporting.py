@@ -1,18 +1,13 @@
 """A report as tables and sentences: their one source, for the terminal, the page and a notebook."""
 
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from html import escape
 from typing import Any
 
 # With 30 mentions, a recall of 70 is known to within about 16 points.
 FEWEST_MENTIONS = 30
-BREAKDOWNS = {
-    "by_label": "Label",
-    "by_nesting": "Nesting",
-    "by_depth": "Depth",
-    "by_length": "Length in tokens",
-}
+_TITLES = {"label": "Label", "nesting": "Nesting", "depth": "Depth", "length": "Length in tokens"}
 Table = list[list[str]]  # a header, and then the rows
 
 
@@ -27,12 +22,11 @@ class Result(dict[str, Any]):
         def row(cells: list[str], tag: str = "td") -> str:
             return "".join(["<tr>", *(f"<{tag}>{escape(c)}</{tag}>" for c in cells), "</tr>"])
 
-        notes = [f"<p>{escape(note)}</p>" for note in self.notes]
-        tables = [
-            f"<table>{row(t[0], 'th')}{''.join(map(row, t[1:]))}</table>" for t in self.tables
-        ]
+        parts = [f"<p>{escape(note)}</p>" for note in self.notes]
+        for header, *rows in self.tables:
+            parts += "<table>", row(header, "th"), *map(row, rows), "</table>"
         # These classes keep Jupyter from reading dollar signs as mathematics.
-        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(notes + tables)}</div>'
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
 
 
 def build_tables(report: Mapping[str, Any]) -> list[Table]:
@@ -42,27 +36,23 @@ def build_tables(report: Mapping[str, Any]) -> list[Table]:
     groups["Mentions"] |= {name: row for name, row in shapes if row["support"] or row["predicted"]}
     if (seen := report["training_text"]) and seen["mentions"]:
         groups["Mentions"]["not trained on"] = seen["rest"]
-    groups |= {title: report[key] for key, title in BREAKDOWNS.items()}
+    groups |= {title: report[f"by_{key}"] for key, title in _TITLES.items()}
     header = ["Precision", "Recall", "F1", "Support", "Predicted", ""]
-    return [
-        [[title, *header], *([name, *score_cells(row)] for name, row in rows.items())]
-        for title, rows in groups.items()
-        if rows
-    ]
+    return _tabulate(groups, header, score_cells)
 
 
 def build_difference_tables(report: Mapping[str, Any]) -> list[Table]:
     def cells(row: Mapping[str, Any]) -> list[str]:
         scores = f"{100 * row['a']:.1f}", f"{100 * row['b']:.1f}", f"{100 * row['difference']:+.1f}"
-        return [
-            *scores,
-            format_interval(row["interval"], "+"),
-            f"{row['support']:,}",
-            row["verdict"],
-        ]
+        interval = format_interval(row["interval"], "+")
+        return [*scores, interval, f"{row['support']:,}", row["verdict"]]
 
     groups = {"Mentions": {"overall": report["overall"]}, "Label": report["by_label"]}
     header = ["F1 of A", "F1 of B", "B - A", "95% interval", "Support", "Verdict on B"]
+    return _tabulate(groups, header, cells)
+
+
+def _tabulate(groups: Mapping[str, Any], header: list[str], cells: Callable) -> list[Table]:
     return [
         [[title, *header], *([name, *cells(row)] for name, row in rows.items())]
         for title, rows in groups.items()
@@ -112,11 +102,9 @@ def format_count(number: int, noun: str) -> str:
 
 def format_f1(report: Mapping[str, Any]) -> str:
     overall, interval = report["overall"], report["intervals"]["overall"]
-    spread = (
-        f"95% interval {format_interval(interval)}"
-        if interval
-        else "too little data for an interval"
-    )
+    spread = "too little data for an interval"
+    if interval:
+        spread = f"95% interval {format_interval(interval)}"
     if overall["too_few"] == "mentions":
         spread += f"; too few mentions to rely on: {overall['support']}"
     return f"F1: {100 * overall['f']:.1f} ({spread})"

@@ -4,13 +4,13 @@ import tempfile
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import chain
 from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..corpus.converting import blank_pipeline
 from ..data.document import Document, Mention
-from ..data.segmentation import Segmented
 from ..evaluation.comparison import Outcome, find_outcomes
 from ..evaluation.reporting import Result, format_count, format_suggestion
 from ..evaluation.webpage import render_audit_page
@@ -44,6 +44,16 @@ class Case(NamedTuple):
     reason: str = ""
     examples: Sequence["Case"] = ()  # of the usual choice
 
+    @property
+    def outcome(self) -> Outcome:
+        if not (self.gold and self.suggested):
+            return Outcome("spurious", self.gold, self.suggested)
+        is_same = self.gold.fragments == self.suggested.fragments
+        return Outcome("wrong_label" if is_same else "wrong_boundary", self.gold, self.suggested)
+
+
+Choice = tuple[tuple[str, int], str, str, Case]  # a habit, its string, what was chosen, and where
+
 
 class Audit(NamedTuple):
     report: Result
@@ -64,8 +74,8 @@ def audit(
         with tempfile.TemporaryDirectory() as scratch:
             models = train_folds(settings, annotated, folds, Path(scratch), log)
             cases += _ask_models(models, documents, notes)
-    cases = list(_rank(cases))
-    errors = [(each.document, Outcome(_kind(each), each.gold, each.suggested)) for each in cases]
+    cases = _rank(cases)
+    errors = [(case.document, case.outcome) for case in cases]
     rows = [_describe(case, documents) for case in cases]
     summary = f"{format_count(len(rows), 'place')} worth a look, the likeliest error first."
     if not rows:
@@ -77,8 +87,8 @@ def audit(
         [f"{row['score']:.2f}", row["place"], row["kind"], format_suggestion(row), row["reason"]]
         for row in rows
     ]
-    report = {"format_version": FORMAT_VERSION, "data": gold.source, "summary": summary}
-    report |= {"notes": notes, "slips": rows}
+    report: dict[str, Any] = {"format_version": FORMAT_VERSION, "data": gold.source}
+    report |= {"summary": summary, "notes": notes, "slips": rows}
     return Audit(Result(report, [table] * bool(rows), [summary, *notes]), documents, errors)
 
 
@@ -107,58 +117,52 @@ def _break_habits(documents: list[Document], lang: str) -> Iterator[Case]:
                     yield Case(number, gold, suggested, score, reason, like[:_EXAMPLES])
 
 
-def _list_choices(documents: list[Document], lang: str) -> Iterator[tuple[Any, str, str, Case]]:
-    """(habit, the string that it is about, what was chosen, where) for all of the gold."""
+def _list_choices(documents: list[Document], lang: str) -> Iterator[Choice]:
+    """What the annotators chose: each mention's label and edges, and where to mark its string."""
     segmenter: Any = blank_pipeline(lang).tokenizer
     segmenter.fit(documents)
+    texts = [segmenter.words(document.text) for document in documents]
     labels: dict[str, Counter[str]] = defaultdict(Counter)
-    texts = []
-    for number, document in enumerate(documents):
-        words = segmenter.words(document.text)
-        spellings = [word.casefold() for word in words.spellings]
-        texts.append((words, spellings))
-        for mention in dict.fromkeys(document.mentions):
-            if not (edges := words.edges(mention)):
-                continue
+    for number, (document, words) in enumerate(zip(documents, texts, strict=True)):
+        folded = [word.casefold() for word in words.spellings]
+        spans = {mention: edges for mention in document.mentions if (edges := words.edges(mention))}
+        shortest = {edges[-1]: edges for edges in sorted(spans.values())}  # that ends there
+        for mention, edges in spans.items():
             first, stop, case = edges[0], edges[-1], Case(number, mention)
-            pairs = zip(edges[::2], edges[1::2], strict=True)
-            string = " ".join(word for start, end in pairs for word in spellings[start:end])
+            string = " ".join(folded[index] for index in _indices(edges))
             yield _LABEL, string, mention.label, case
             if len(edges) > 2:
                 continue
             labels[string][mention.label] += 1
-            yield _LAST_WORD, spellings[stop - 1], mention.label, case
+            if shortest[stop] == edges:  # "Oslo" says nothing of the label of "Bank of Oslo"
+                yield _LAST_WORD, folded[stop - 1], mention.label, case
             for habit, index in (_BEFORE, first - 1), (_AFTER, stop):
-                if 0 <= index < len(spellings):
-                    yield habit, spellings[index], "left out", case
+                if 0 <= index < len(folded):
+                    yield habit, folded[index], "left out", case
             ends = (_BEFORE, first, first + 1, stop), (_AFTER, stop - 1, first, stop - 1)
-            for habit, index, *rest in ends if stop - first > 1 else ():
-                shorter = _mention(words, *rest, mention.label)
-                yield habit, spellings[index], "included", Case(number, mention, shorter)
+            for habit, index, i, j in ends if stop - first > 1 else ():
+                shorter = Mention.continuous(words.starts[i], words.ends[j - 1], mention.label)
+                yield habit, folded[index], "included", Case(number, mention, shorter)
     starts = {" ".join(s.split()[:n]) for s in labels for n in range(1, _LONGEST_STRING + 1)}
-    for number, (document, (words, spellings)) in enumerate(zip(documents, texts, strict=True)):
+    for number, (document, words) in enumerate(zip(documents, texts, strict=True)):
         if not document.annotated or document.unannotated:
             continue
+        folded = [word.casefold() for word in words.spellings]
         marked = {words.edges(mention): mention for mention in document.mentions}
-        around = defaultdict(list)  # the fragments over each word
+        over = defaultdict(set)  # the edges of the mentions over each word
         for edges in marked:
-            for start, end in zip(edges[::2], edges[1::2], strict=True):
-                for index in range(start, end):
-                    around[index].append((edges, end))
-        for first in range(len(spellings)):
-            for stop in range(first + 1, len(spellings) + 1):
-                if (string := " ".join(spellings[first:stop])) not in starts:
+            for index in _indices(edges):
+                over[index].add(edges)
+        for i in range(len(folded)):
+            for j in range(i + 1, len(folded) + 1):
+                if (string := " ".join(folded[i:j])) not in starts:
                     break
                 if string in labels:
-                    is_inside = any(
-                        stop <= end and own != (first, stop) for own, end in around[first]
-                    )
-                    found = _mention(words, first, stop, labels[string].most_common(1)[0][0])
-                    gold = marked.get((first, stop))
-                    choice, case = "marked", Case(number, gold)
-                    if not gold:
-                        choice, case = "unmarked", Case(number, None, found)
-                    yield _INSIDE if is_inside else _OUTSIDE, string, choice, case
+                    habit = _INSIDE if (over[i] & over[j - 1]) - {(i, j)} else _OUTSIDE
+                    label, gold = labels[string].most_common(1)[0][0], marked.get((i, j))
+                    found = Mention.continuous(words.starts[i], words.ends[j - 1], label)
+                    case = Case(number, gold, None if gold else found)
+                    yield habit, string, "marked" if gold else "unmarked", case
 
 
 def _ask_models(
@@ -169,32 +173,25 @@ def _ask_models(
     for own, model in models:
         report, comparisons = evaluate(model, own)
         if not (seen := report["training_text"]):
-            notes.append(
-                "The model keeps no record of its training text, and may share its errors."
-            )
+            notes.append("The model keeps no record of its training text, so it may know this.")
         elif seen["documents"]:
             count = format_count(seen["documents"], "document")
-            notes.append(f"A model was not asked about the {count} that it was trained on.")
+            notes.append(f"A model is not heeded on the {count} that it was trained on.")
         for document, comparison in zip(own, comparisons, strict=True):
             as_read = {mention: mention for mention in document.mentions}  # with its place
-            for kind, gold, guess, _ in (
-                () if comparison.is_trained_on else find_outcomes(comparison)
-            ):
-                if guess and kind in _KINDS:
-                    score = 1 if guess.score is None else guess.score
-                    reason = "A model finds it" + f" with score {score:.2f}" * (
-                        guess.score is not None
-                    )
+            for kind, gold, guess, _ in find_outcomes(comparison):
+                if guess and kind in _KINDS and not comparison.is_trained_on:
+                    sure = "" if guess.score is None else f" with score {guess.score:.2f}"
+                    score = _MODEL_WEIGHT * (1 if guess.score is None else guess.score)
                     pair = gold and as_read.get(gold, gold), Mention(guess.fragments, guess.label)
-                    yield Case(numbers[id(document)], *pair, _MODEL_WEIGHT * score, reason + ".")
+                    yield Case(numbers[id(document)], *pair, score, f"A model finds it{sure}.")
 
 
-def _rank(cases: list[Case]) -> Iterator[Case]:
+def _rank(cases: list[Case]) -> list[Case]:
     """One for each suggestion that is worth a look, and at most one for each gold mention."""
-    alike = defaultdict(list)
+    alike, merged = defaultdict(list), []
     for case in sorted(cases, key=lambda each: -each.score):
         alike[case.document, case.suggested].append(case)
-    merged = []
     for own in alike.values():
         # The habits overlap, so only the strongest counts. A model's word is added to it.
         signs = [each for each in own if each.examples][:1] + [e for e in own if not e.examples]
@@ -202,14 +199,10 @@ def _rank(cases: list[Case]) -> Iterator[Case]:
         score = 1 - prod(1 - each.score for each in signs)
         reason = " ".join(each.reason for each in signs)
         merged.append(signs[0]._replace(gold=gold, score=score, reason=reason))
-    listed = set()
+    best: dict[tuple[int, Mention | None], Case] = {}
     for case in sorted(merged, key=lambda each: (-each.score, each.document, each.suggested)):
-        if (
-            case.score >= _LEAST_SCORE
-            and (key := (case.document, case.gold or case.suggested)) not in listed
-        ):
-            listed.add(key)
-            yield case
+        best.setdefault((case.document, case.gold or case.suggested), case)
+    return [case for case in best.values() if case.score >= _LEAST_SCORE]
 
 
 def _describe(case: Case, documents: list[Document]) -> dict[str, Any]:
@@ -220,14 +213,16 @@ def _describe(case: Case, documents: list[Document]) -> dict[str, Any]:
         return {"fragments": fragments, "label": own.label, "text": text}
 
     def example(own: Case) -> dict[str, str]:
-        text, (start, end) = documents[own.document].text, _extent(own)
-        context = f"{text[:start][-_CONTEXT:]}[{text[start:end]}]{text[end : end + _CONTEXT]}"
+        text, start, end = documents[own.document].text, own.outcome.start, own.outcome.end
+        before = "…" * (start > _CONTEXT) + text[max(0, start - _CONTEXT) : start]
+        after = text[end : end + _CONTEXT] + "…" * (end + _CONTEXT < len(text))
+        context = f"{before}[{text[start:end]}]{after}"
         return {"place": _place(own, documents[own.document]), "context": " ".join(context.split())}
 
     document = documents[case.document]
     return {
         "score": round(case.score, 4),
-        "kind": _KINDS[_kind(case)],
+        "kind": _KINDS[case.outcome.kind],
         "place": _place(case, document),
         "doc_id": document.id,
         "task": document.task,
@@ -242,25 +237,13 @@ def _describe(case: Case, documents: list[Document]) -> dict[str, Any]:
 def _place(case: Case, document: Document) -> str:
     """A mention that is not marked has no line in a file of annotations, but one in its text."""
     place = case.gold.place if case.gold and case.gold.place.file else document.place
-    line = document.text.count("\n", 0, _extent(case)[0]) + 1
+    line = document.text.count("\n", 0, case.outcome.start) + 1
     name = str(place) or f"document {document.id or case.document + 1}"
     return name if place.line else f"{name}, line {line} of the text"
 
 
-def _extent(case: Case) -> tuple[int, int]:
-    return next(each.extent for each in (case.gold, case.suggested) if each)
-
-
-def _kind(case: Case) -> str:
-    if case.gold and case.suggested:
-        return (
-            "wrong_label" if case.gold.fragments == case.suggested.fragments else "wrong_boundary"
-        )
-    return "spurious"
-
-
-def _mention(words: Segmented, first: int, stop: int, label: str) -> Mention:
-    return Mention.continuous(words.starts[first], words.ends[stop - 1], label)
+def _indices(edges: Sequence[int]) -> Iterator[int]:
+    return chain.from_iterable(map(range, edges[::2], edges[1::2]))
 
 
 def _times(count: int) -> str:

@@ -99,7 +99,7 @@ def _list_biases(report: dict[str, Any], first: Evaluation, second: Evaluation) 
         )
         if is_withheld:
             outcome = "No other gold is left, so the figures are unfair. Compare on held-out data."
-        yield f"Training text: {counts} of the {len(second.comparisons):,} documents. {outcome}"
+        yield f"Training text: of {len(second.comparisons):,} documents, {counts}. {outcome}"
     for name in (name for name, count in seen.items() if count is None):
         yield f"{name} keeps no record of its training text, so it may know this data."
     if (guessed := report["pre_annotated"])["documents"]:

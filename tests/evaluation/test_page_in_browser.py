@@ -114,7 +114,7 @@ def test_errors_are_sorted_into_kinds_and_filtered(show, evaluate_marked):
     page.uncheck("[name=spurious]")
     assert listed(page) == [label]
     page.click("#clear")
-    assert page.inner_text("#summary") == "4 rows, in 3 of 5 passages"
+    assert page.inner_text("#summary") == "4 rows, in 3 passages"
     assert listed(page) == everything
     page.fill("[name=query]", "RAINED")
     assert listed(page) == [spurious]
@@ -228,7 +228,7 @@ def test_the_confusion_of_30_labels_leads_to_its_mentions(show, evaluate_marked)
     page.wait_for_selector("[data-view=errors]")
     assert listed(page) == [f"Wrong label“w9” {names[9]} → “w9” {names[2]}"]
     page.click("#pair")
-    assert page.inner_text("#summary") == "30 rows, in 30 of 121 passages"
+    assert page.inner_text("#summary") == "30 rows, in 30 passages"
     open_view(page, "confusion")
 
 
@@ -434,7 +434,7 @@ def test_a_search_reads_the_users_words_and_files_and_not_our_captions(show):
     documents = [
         Document("a", long, first),
         Document("a", "Cafe\u0301\r\nas part of a diet", [Mention.continuous(0, 5, "S")]),
-        Document("b", "muscle pain and cramps", [cramps], Place("ward/notes.ann")),
+        Document("b", "muscle pain and cramps", [cramps], Place("department/notes.ann")),
     ]
     page = show(error_page(*((each, []) for each in documents)))
     assert page.locator("article h2").first.inner_text() == "a, text 1 of 2, part 1 of 3"

@@ -44,7 +44,7 @@ def test_compare_leaves_out_training_text(nlp, rules, folder, run, tmp_path):
     assert result["overall"]["verdict"] == result["by_label"]["ORG"]["verdict"] == "better"
     assert result["overall"]["a"] == pytest.approx(0.4) and result["changes"]["fixed"] > 130
     assert (
-        result["notes"][0].startswith("Training text: B was trained on 10 of the 60")
+        result["notes"][0].startswith("Training text: of 60 documents, B was trained on 10.")
         and "A keeps no record" in result["notes"][1]
     )
     model = folder / "model-best"
@@ -147,3 +147,11 @@ def test_only_what_is_worth_a_look_is_listed():
     assert report["slips"] == [] and report["summary"].startswith("Found no likely")
     wrong = [Mention.continuous(3, 7, "A")]
     assert audit_marked(*["in [Oslo]"] * 9, "in Oslo", incorrect=wrong)["slips"] == []
+
+
+def test_an_inner_mentions_label_is_no_sign_against_the_outer_one():
+    city, bank = Mention.continuous(8, 12, "LOC"), Mention.continuous(0, 12, "ORG")
+    data = [Document("", "Back in Oslo", [city])] * 20 + [
+        Document("", "Bank of Oslo", [bank, city])
+    ]
+    assert audit(GoldData(data, "", Report()), Settings(), print).report["slips"] == []

@@ -82,21 +82,25 @@ function findHits(characters, query) {
   return found;
 }
 
-// Which of a passage's outcomes the query means, whatever the other filters say; null if it does
-// not occur. Where it touches mentions it means those, and elsewhere the whole passage.
-function search(passage, query) {
-  if (!query) return () => true;
-  const characters = Array.from(passage.text);
-  passage.folded ??= fold(passage.text);
-  const found = passage.folded.includes(query) ? findHits(characters, query) : null;
-  const spells = (mention) => [" ", "", " … "].some((gap) => fold(fragmentTexts(characters, mention).join(gap)).includes(query));
-  const touches = (mention) => found && fragmentsOf(mention).some((ends) => found.subarray(...ends).includes(1));
-  const isHit = (outcome) => mentionsOf(outcome).some((mention) => touches(mention) || (mention.fragments && spells(mention)));
-  // "task" is our word, so it counts only with a number.
-  const places = [passage.name, passage.file, /\d/.test(query) && passage.task];
-  if (places.some((place) => place && fold(place).includes(query))) return () => true;
-  if (passage.outcomes.some(isHit)) return isHit;
-  return found && (() => true);
+// A function that says which of a passage's outcomes the query means, whatever the other filters
+// say. Where it touches mentions it means those, and elsewhere the whole passage.
+function search(passages, query) {
+  const all = () => true;
+  if (!query) return () => all;
+  const hasIt = (passage) => (passage.folded ??= fold(passage.text)).includes(query);
+  // A word of the text may also be a part of every file's name. Then only a whole name counts.
+  const isInText = passages.some(hasIt);
+  const names = (place) => (isInText ? [place, place.split(/[\\/]/).pop()].includes(query) : place.includes(query));
+  return (passage) => {
+    // "task" is our word, so it counts only with a number.
+    if ([passage.name, passage.file, /\d/.test(query) && passage.task].filter(Boolean).map(fold).some(names)) return all;
+    const characters = Array.from(passage.text);
+    const found = hasIt(passage) ? findHits(characters, query) : null;
+    const spells = (mention) => [" ", "", " … "].some((gap) => fold(fragmentTexts(characters, mention).join(gap)).includes(query));
+    const touches = (mention) => found && fragmentsOf(mention).some((ends) => found.subarray(...ends).includes(1));
+    const isHit = (outcome) => mentionsOf(outcome).some((mention) => touches(mention) || (mention.fragments && spells(mention)));
+    return passage.outcomes.some(isHit) ? isHit : found && all;
+  };
 }
 
 // The outcomes to judge by, and the rest, which are only drawn. As in the scores, the inner
@@ -118,8 +122,9 @@ function filterPassages(passages, { kinds, label, nesting, shape, pair }, query,
   // With nothing filtered out, passages that have no mentions show too.
   const showAll = DATA.mode !== "audit" && label === null && !nesting && !shape && !pair && kinds.length === allKinds.length;
   const cards = [];
+  const searchIn = search(passages, query);
   for (const passage of passages) {
-    const isMeant = search(passage, query);
+    const isMeant = searchIn(passage);
     if (!isMeant) continue;
     const [judged, rest] = outcomesOf(passage, nesting);
     const candidates = judged.filter((outcome) => outcome.kind in counts && suits(outcome) && isMeant(outcome));
@@ -150,7 +155,7 @@ function showErrors(passages, filters, state) {
   const rowCount = found.reduce((sum, { matches }) => sum + matches.length, 0);
   const passageCount = found.filter(({ matches }) => matches.length).length;
   byId("summary").textContent = cards.length
-    ? `${plural(rowCount, "row")}, in ${formatCount(passageCount)} of ${plural(passages.length, "passage")}`
+    ? `${plural(rowCount, "row")}, in ${plural(passageCount, "passage")}`
     : "Nothing matches these filters.";
 
   const pageCount = Math.max(1, Math.ceil(cards.length / PAGE_SIZE));
