@@ -65,7 +65,8 @@ def audit(
     gold: GoldData, settings: Settings, log: Log, *, folds: int = 0, model: Pipeline = ""
 ) -> Audit:
     """The likeliest errors first. A `model` takes the place of those of the folds."""
-    documents, notes = gold.documents, []
+    documents = gold.documents
+    notes: list[str] = []
     annotated = [document for document in documents if document.annotated]
     cases = list(_break_habits(documents, settings.lang))
     if model:
