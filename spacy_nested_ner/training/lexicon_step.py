@@ -31,7 +31,7 @@ from ..pipeline.loading import Tagger
 
 # What one document alone has is left out, so a corpus that is one long document is cut in parts.
 _SHORTEST_PART, _MOST_PARTS = 20_000, 20  # characters; parts
-_BY_DOCUMENT = False
+_NO_TAGS = "The text has no tags and no --tagger is named"
 _LINE_END = re.compile(r"[\r\n]+")
 
 
@@ -73,11 +73,7 @@ class Encoder:
             if first < stop:
                 own = tags[first:stop]
                 number = text_fingerprint(f"{document.id}:{words.starts[first] // self.part_size}")
-                yield (
-                    words.spellings[first:stop],
-                    own if own and all(own) else None,
-                    number if _BY_DOCUMENT else counting.NO_DOCUMENT,
-                )
+                yield words.spellings[first:stop], own if own and all(own) else None, number
 
 
 def run_lexicon_job(
@@ -125,11 +121,7 @@ def run_lexicon_job(
             notes.append(f"Left out {excluded.n_blanked:,} passage(s) that hold dev or test text.")
         if wanted.uses_tags and not n_tagged:
             settings = check_settings(wanted.kind.replace("tag-", "word-"), threshold)
-            why = (
-                f"{tagger} set no tags"
-                if tagger
-                else "The text has no tags and no --tagger is named"
-            )
+            why = f"{tagger} set no tags" if tagger else _NO_TAGS
             notes.append(f"{why}, so the kind is {settings.kind}.")
         elif kind == "auto":
             notes.append("The text has tags, so the kind is tag-pmi.")

@@ -3,12 +3,27 @@ import unicodedata
 
 import pytest
 import spacy
-from spacy.tokens import DocBin
+from spacy.tokens import Doc, DocBin
 
 from spacy_nested_ner import set_mentions
 from spacy_nested_ner.errors import NestedNERError
 from spacy_nested_ner.lexicon import Lexicon, build_lexicon
 from spacy_nested_ner.training import lexicon_step as lexicon_job
+
+WORDS = ["The", "Bank", "of", "England", "cut", "interest", "rates"]
+TAGS = ["DT", "NNP", "IN", "NNP", "VBD", "NN", "NNS", "."]
+
+
+@pytest.fixture
+def write_corpus(tmp_path):
+    """Writes one sentence three times. Copies count as one document, so its last mark differs."""
+
+    def write(name="corpus.spacy", tagged=False):
+        vocab = spacy.vocab.Vocab()
+        docs = [Doc(vocab, [*WORDS, mark], tags=TAGS if tagged else None) for mark in ".!?"]
+        return write_docs(tmp_path / name, docs)
+
+    return write
 
 
 @pytest.fixture
@@ -37,23 +52,21 @@ def test_the_kind_follows_the_tags(build, write_corpus, tagged, asked, kind, mes
 
 
 def test_a_tagger_gives_what_stored_tags_give(build, write_corpus, tagger, tmp_path):
-    (tmp_path / "more.txt").write_text("The Bank of England cut interest rates.")
+    (tmp_path / "more.lines").write_text("\n".join(" ".join([*WORDS, mark]) for mark in ".!?"))
     (tmp_path / "tagged").mkdir()
     write_corpus("tagged/a.spacy", tagged=True)
     write_corpus("tagged/b.spacy", tagged=True)
     stored, _ = build(tmp_path / "tagged")
-    by_tagger, output = build(
-        write_corpus(), "--tagger", tagger, *["--text", tmp_path / "more.txt"] * 3
-    )
+    by_tagger, output = build(write_corpus(), "--tagger", tagger, "--text", tmp_path / "more.lines")
     assert by_tagger.kind == "tag-pmi"
     assert by_tagger.to_bytes() == stored.to_bytes()
     assert "have no tags" not in output
 
 
 def test_untagged_text_is_used_and_reported(build, write_corpus, write_jsonl):
-    more = write_jsonl([{"text": "Stem cells divide"}] * 2)
+    more = write_jsonl([{"text": "Stem cells divide."}, {"text": "stem cells divide."}])
     lexicon, output = build(write_corpus(tagged=True), "--text", more)
-    assert "6 words have no tags" in output
+    assert "8 words have no tags" in output
     assert "stem cells divide" in output
     assert lexicon.vectors[lexicon.words.index("stem")].any()
 
@@ -64,9 +77,10 @@ def test_text_files_stream_by_lines_without_whitespace(build, tmp_path, monkeypa
     (tmp_path / "texts/a.txt").write_bytes(
         b"\xef\xbb\xbf" + b"Stem  cells\r\n\r\ndivide, die\n" * 5
     )
+    (tmp_path / "texts/b.txt").write_text("stem cells\ndivide, die")
     (tmp_path / "texts/scan.pdf").write_bytes(b"%PDF")
     lexicon, output = build(tmp_path / "texts")
-    expected = [(["stem", "cells"], None), (["divide", ",", "die"], None)] * 5
+    expected = [(["stem", "cells"], None), (["divide", ",", "die"], None)] * 6
     assert lexicon.to_bytes() == build_lexicon(lambda: expected).to_bytes()
     assert "1 .pdf" in output
 
@@ -89,7 +103,8 @@ def test_bad_input_stops_the_build(build, cli, write_corpus, write_jsonl, tmp_pa
 
 
 def write_docs(path, texts, user_data=()):
-    docs = [spacy.blank("xx")(text) if isinstance(text, str) else text for text in texts]
+    nlp = spacy.blank("xx")
+    docs = [nlp(text) if isinstance(text, str) else text for text in texts]
     for doc, own in zip(docs, user_data, strict=False):
         doc.user_data.update(own)
     DocBin(docs=docs, store_user_data=True).to_disk(path)
@@ -123,3 +138,29 @@ def test_the_words_are_those_that_the_model_will_read(tmp_path):
     for tokenizer, word in ("fitted", "aspirin"), ("stock", "aspirin|daily"):
         report = lexicon_job.run_lexicon_job(corpus, [], lang="en", tokenizer=tokenizer)
         assert {word, "北", "京"} <= set(report.lexicon.words)
+
+
+def test_a_name_that_one_source_repeats_is_left_out(tmp_path, write):
+    note = "{0} has a cough. {0} is better on day {1}."
+    docs = [
+        (note.format("Solo", 0), {}),
+        *((note.format("Sentences", n), {"id": "a"}) for n in (1, 2)),
+        *((note.format("Grouped", n), {"nested_ner": {"group": "b"}}) for n in (3, 4)),
+        *[(note.format("Copied", 5), {})] * 2,
+        (note.format("Pooled", 6), {}),
+        *((note.format("Shared", n), {}) for n in (7, 8)),
+    ]
+    corpus = write_docs(tmp_path / "corpus.spacy", *zip(*docs, strict=True))
+    pool = [note.format("Pooled", 6), *[note.format("Unlabelled", 9)] * 2]
+    texts = [write("pool.lines", "\n".join(pool))]
+    words = lexicon_job.run_lexicon_job(corpus, texts, lang="en").lexicon.words
+    assert set(words) == {"shared", "has", "a", "cough", ".", "is", "better", "on", "day"}
+
+
+@pytest.mark.parametrize("n_docs", [1, 100])
+def test_a_corpus_of_one_long_document_keeps_its_common_words(tmp_path, n_docs):
+    texts = [f"Rates rose {number} times. " * (1500 // n_docs) for number in range(n_docs)]
+    texts[0] = "Quillfeather met Quillfeather. " + texts[0]
+    corpus = write_docs(tmp_path / "corpus.spacy", texts, [{"id": "book"}] * n_docs)
+    words = lexicon_job.run_lexicon_job(corpus, [], lang="en").lexicon.words
+    assert "rates" in words and "quillfeather" not in words

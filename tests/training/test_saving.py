@@ -11,6 +11,7 @@ import pytest
 import spacy
 from spacy.cli.train import train as spacy_train
 from spacy.kb import InMemoryLookupKB
+from spacy.strings import hash_string
 from spacy.tokens import Doc, DocBin, Span
 from spacy.training import Example
 
@@ -48,8 +49,16 @@ def find_secrets(path, secrets):
     }
 
 
-def tagged(vocab, name):
-    words = ["Dr", name, "saw", name, "Clinic", "today", "."]
+def find_hashed(model):
+    """Of a name that three documents have, and one that a single document has twice."""
+    data = (model / "nested_ner/model").read_bytes()
+    return [
+        name for name in ("zorvexine", "loner") if hash_string(name).to_bytes(8, "little") in data
+    ]
+
+
+def tagged(vocab, name, day):
+    words = ["Dr", name, "saw", name, "Clinic", day, "."]
     tags, morphs = ["NNP", "NNP", "VBD", "NNP", "NNP", "NN", "."], ["Number=Sing"] * 7
     doc = Doc(vocab, words, tags=tags, pos=["NOUN"] * 7, morphs=morphs)
     doc.spans["sc"] = [Span(doc, 3, 5, "ORG"), Span(doc, 3, 4, "PERSON")]
@@ -61,7 +70,8 @@ def private(tmp_path, tiny_bert):
     """A folder with a telling name, and the inputs of a training in it."""
     (folder := tmp_path / "Oakhaven").mkdir()
     nlp = spacy.blank("en")
-    docs = [tagged(nlp.vocab, name) for name in NAMES * 3]
+    docs = [tagged(nlp.vocab, name, day) for name in NAMES for day in ("today", "then", "again")]
+    docs.append(tagged(nlp.vocab, "Loner", "once"))
     DocBin(docs=docs).to_disk(folder / "gold.spacy")
     (folder / "text.lines").write_text("Unlabellium heals\nTake Unlabellium\n")
     (folder / "terms.txt").write_text("Termolol\nQuillfeather Clinic\n")
@@ -122,6 +132,7 @@ def test_training_leaves_no_text_and_no_path(private, run, config, flags):
     assert {secret for _, secret in find_secrets(private, SECRETS)} == set(SECRETS)
     for model in models:
         assert find_secrets(model, [*SECRETS, private.parent.name]) == set()
+        assert find_hashed(model) == ["zorvexine"]
     doc = spacy.load(models[-1])("Dr Zorvexine saw nobody")
     assert "sc" in doc.spans and (config != "holistic" or doc[0].tag_)
 
@@ -131,6 +142,7 @@ def test_spacy_train_leaves_none_either(private):
     overrides = {"paths.train": gold, "paths.dev": gold, "training.max_steps": 2, **NARROW}
     spacy_train(find_config("default"), private / "out", overrides=overrides)
     assert find_secrets(private / "out", SECRETS) == set()
+    assert find_hashed(private / "out/model-best") == ["zorvexine"]
     assert spacy.load(private / "out/model-best").pipe_labels == {"nested_ner": ["ORG", "PERSON"]}
 
 
