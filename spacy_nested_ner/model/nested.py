@@ -34,7 +34,7 @@ from .encoders.encoder import (
 )
 from .encoders.transformer import bfloat16_products, load_transformers_safely
 from .features import Floats, Ints, Terms, Words, cut_windows, pack_windows, ragged_range
-from .gold import Gold, Skipped, long_mention_width
+from .gold import Gold, Skipped
 from .heads.head import HeadLayer
 
 When = Literal["never", "training", "always"]
@@ -228,9 +228,8 @@ class NestedModel(Model[list[Doc], Chart]):
         """Resize for the gold of a batch or a corpus. Return what can be learned, and the rest."""
         words = Words(docs)
         gold, skipped = self.head.scan(words, gold, is_corpus)
-        for layer in self._bilstms() if is_corpus else ():
-            widths = [end - start for each in gold for start, end, _ in each.mentions]
-            layer.scan(words, long_mention_width(widths))
+        for layer in self._bilstms() if is_corpus and words else ():
+            layer.scan(words, Gold.join(gold))
         return gold, skipped
 
     def extend_lexicon(self, addition: Lexicon) -> tuple[Lexicon, Lexicon]:

@@ -72,6 +72,7 @@ def test_the_lines_and_cells_of_a_table_are_told_apart(kit):
 
     examples = kit.examples(nlp, [table() for _ in range(40)])
     assert kit.train(nlp, examples[:25], steps=50).evaluate(examples[25:])["spans_sc_f"] > 0.95
+    assert not nlp.get_pipe("nested_ner").model.tok2vec.module.may_wrap
 
 
 def test_training_shows_the_encoder_some_texts_in_capitals_and_some_wrapped(kit):
@@ -88,7 +89,8 @@ def test_training_shows_the_encoder_some_texts_in_capitals_and_some_wrapped(kit)
 
     assert shares() == (0, 0)
     encoder.train()
-    assert shares() == pytest.approx((encoder.capitals_rate, 0.15), abs=0.06)
+    np.random.seed(0)
+    assert shares() == pytest.approx((encoder.capitals_rate, 0.35), abs=0.06)
 
 
 def test_a_mention_longer_than_any_in_training_is_found(kit):

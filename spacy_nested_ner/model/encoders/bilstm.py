@@ -27,6 +27,7 @@ from ..features import (
     ragged_range,
     run_ends,
 )
+from ..gold import Gold, long_mention_width
 from ..operations import Dropout, bilstm, pool, take, unit_variance
 from ..tracing import InInt8
 from .encoder import (
@@ -55,8 +56,9 @@ _GAP_STRENGTHS = (4, 0, 12, 12, 12)  # by kind. Stored weights rely on them
 # In training. A list that was made from the training data is better there than it will be in use.
 _HIDDEN_TERMS = 0.25
 # The shares of the training texts that are read as if hard-wrapped, and as if they were tokens.
-_WRAPPED, _SPACED_OUT = 0.15, 0.1
+_WRAPPED, _SPACED_OUT = 0.35, 0.1
 _WORDS_A_LINE = (8, 16)
+_LIST_LIKE = 0.5  # of the line breaks, with a mention on either side
 
 
 class BiLSTMEncoder(Encoder):
@@ -89,6 +91,7 @@ class BiLSTMEncoder(Encoder):
         terms: dict[str, int] | None = None,
         gaps: Sequence[int] | None = None,
         context: int = CONTEXT,
+        may_wrap: bool = True,
         int8: str = "",
     ) -> None:
         super().__init__()
@@ -96,7 +99,7 @@ class BiLSTMEncoder(Encoder):
         self.character_dropout, self.gaps, self.int8 = character_dropout, gaps, int8
         # An upstream encoder would go on reading the text as it is.
         self.capitals_rate = 0 if upstream_width else capitals_rate
-        self.window, self.context = max(WINDOW, 4 * context), context
+        self.window, self.context, self.may_wrap = max(WINDOW, 4 * context), context, may_wrap
         self.is_traceable = not tag_width and not upstream_width
         self.words = WordTable(
             n_words=n_words, width=word_width, word_dropout=word_dropout, scale=0.1
@@ -128,7 +131,7 @@ class BiLSTMEncoder(Encoder):
         if self.training and self.capitals_rate:
             in_capitals = _in_some_texts(words, self.capitals_rate)
         if self.gaps is not None:
-            after = _vary_layout(words) if self.training else words.gaps
+            after = _vary_layout(words, self.may_wrap) if self.training else words.gaps
             # A text begins, as it ends, with a line break.
             gaps = after.take(np.arange(-1, len(after) - 1)) * len(GAPS) + after
         distinct, types = self.word_types(words, terms, in_capitals)
@@ -202,15 +205,22 @@ def _gap_rows(gaps: Sequence[int] | None) -> Tensor:
     return torch.as_tensor(np.array([np.concatenate(pair) for pair in pairs]))
 
 
-def _vary_layout(words: Words) -> Ints:
+def _vary_layout(words: Words, may_wrap: bool) -> Ints:
     """The gaps, with some texts laid out in another way, as they may be in use."""
     gaps = np.where(_in_some_texts(words, _SPACED_OUT), np.maximum(words.gaps, SPACE), words.gaps)
     is_last = gaps >= LINE_BREAK
-    # Only long lines are wrapped, so a list keeps its evidence.
     ends, places = run_ends(is_last), np.arange(len(gaps))
     in_line = places - ends.searchsorted(ends) + 1
     is_full = in_line % np.random.randint(*_WORDS_A_LINE) == 0
-    return np.where(_in_some_texts(words, _WRAPPED) & is_full & ~is_last, LINE_BREAK, gaps)
+    return np.where(
+        _in_some_texts(words, _WRAPPED * may_wrap) & is_full & ~is_last, LINE_BREAK, gaps
+    )
+
+
+def _lines_part_mentions(words: Words, starts: Ints, ends: Ints) -> bool:
+    """As in a list, where a line break is the only evidence, and wrapping would spoil it."""
+    breaks = np.setdiff1d(np.flatnonzero(words.gaps == LINE_BREAK) + 1, words.word_edges)
+    return bool((np.isin(breaks, starts) & np.isin(breaks, ends)).sum() > _LIST_LIKE * len(breaks))
 
 
 def _in_some_texts(words: Words, share: float) -> Bools:
@@ -347,12 +357,17 @@ class BiLSTMLayer(EncoderLayer[BiLSTMEncoder]):
             weights = {"lexicon.find.keys": lexicon.keys[order], "lexicon.rows": rows}
             self.shim.resize(weights, n_lexicon_words=len(order))
 
-    def scan(self, words: Words, long_mention: int) -> None:
-        """Take on a corpus's kinds of gap, and windows in which a long mention is seen whole."""
-        gaps, context = self.module.gaps, max(self.module.context, long_mention)
-        gaps = None if gaps is None else sorted({*gaps, *learnable_gaps(words)})
-        if (gaps, context) != (self.module.gaps, self.module.context):
-            self.shim.resize({}, gaps=gaps, context=context, int8="")
+    def scan(self, words: Words, gold: Gold) -> None:
+        """Take on a corpus's layout, and windows in which a long mention is seen whole."""
+        module = self.module
+        starts, ends, _ = np.array(gold.mentions, dtype=np.int64).reshape(-1, 3).T
+        self.shim.resize(
+            {},
+            gaps=None if module.gaps is None else sorted({*module.gaps, *learnable_gaps(words)}),
+            context=max(module.context, long_mention_width((ends - starts).tolist())),
+            may_wrap=not _lines_part_mentions(words, starts, ends),
+            int8="",
+        )
 
     def use_int8(self, words: Words, *, with_head: bool = True) -> bool:
         """Predict in int8, scaled for words like these. False where it would not be used."""

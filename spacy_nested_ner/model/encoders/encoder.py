@@ -213,6 +213,8 @@ class EncoderLayer(FittedLayer[E]):
 
     def prepare(self, data: TrainingData, **sizes: Any) -> None:
         keys, counts = np.unique(Words(data.docs).keys, return_counts=True)
+        # The lexicon lacks the words that only one document has, whose hashes could give it away.
+        counts[~np.isin(keys, data.lexicon.keys)] = 0
         best = np.argsort(-counts, kind="stable")[:_MAX_WORDS]
         keys = np.sort(keys[best[counts[best] > 1]])
         static_width = data.sample[0].vocab.vectors_length if self.use_static_vectors else 0
