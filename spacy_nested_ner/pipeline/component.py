@@ -3,6 +3,7 @@
 import math
 import warnings
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -35,6 +36,7 @@ FORMAT_VERSION = 2
 _SEGMENTER = "segmenter"
 Rules = dict[Mention, Span]
 Prediction = tuple[list[Mention], Rules]  # a Doc's mentions: the model's, and the rules'
+_DOCUMENT_CHARACTERS = 20_000
 _EDGE = 1e-7
 _PRIOR_STRENGTH = 5.0  # a pull towards no calibration, which only a small dev set feels
 
@@ -120,7 +122,7 @@ class NestedNER(Rehearsable, TrainablePipe):
             self._choose_segmenter(nlp, examples if segmentation == "fitted" else [])
             examples = list(get_examples())  # with the tokens of a tokenizer that was fitted
         docs = self.segment(example.predicted for example in examples)
-        built = Lexicon.from_disk(lexicon) if lexicon else _build_lexicon(docs)
+        built = Lexicon.from_disk(lexicon) if lexicon else _build_lexicon(docs, examples)
 
         def read_term(term: str) -> Doc:
             return self.segment([nlp.make_doc(term)])[0]
@@ -328,10 +330,16 @@ def _write_ents(doc: Doc, key: str, level: str) -> None:
     doc.set_ents(ents, default="unmodified")
 
 
-def _build_lexicon(docs: Sequence[Doc]) -> Lexicon:
-    return build_lexicon(
-        lambda: (([token.lower_ for token in doc if not token.is_space], None) for doc in docs)
-    )
+def _build_lexicon(docs: Sequence[Doc], examples: Sequence[Example]) -> Lexicon:
+    """Of what two documents have. A long document counts as several."""
+    sizes: Counter[int] = Counter()
+    sentences: list[tuple[list[str], None, int]] = []
+    for doc, example in zip(docs, examples, strict=True):
+        source = doc_fingerprint(example.reference) or len(sentences)
+        words = [token.lower_ for token in doc if not token.is_space]
+        sentences.append((words, None, source ^ (sizes[source] // _DOCUMENT_CHARACTERS)))
+        sizes[source] += len(doc.text)
+    return build_lexicon(lambda: sentences)
 
 
 @contextmanager
