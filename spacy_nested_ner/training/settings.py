@@ -14,6 +14,7 @@ from typing import Any, Literal, Self, get_args
 from ..data.document import PARTS
 from ..errors import NestedNERError, check_at_least
 from ..files import atomic_write, lock
+from ..io.label_studio_client import project_url
 from ..io.options import Options, TextOptions
 
 FORMAT_VERSION = 1
@@ -92,6 +93,8 @@ class Settings:
             if value is not None
         }
         own = {name: given.pop(name) for name in SETTING_HELP.keys() & given}
+        if url := project_url(own.get("data")):
+            own["data"] = url  # without its query, which may hold a secret
         reading = own.pop("reading", self.reading)
         if self.data and Path(own.get("data", self.data)) != Path(self.data):
             reading = {name: value for name, value in reading.items() if name not in _OF_ONE_INPUT}

@@ -162,6 +162,8 @@ def test_settings_read_back_as_they_were_written():
     save_settings(settings := Settings().updated(flags | {"layer": "1", "format": "json"}))
     assert load_settings() == settings
     assert settings.updated({"data": "other", "layer": ""}).reading == {"snap": True}
+    url = "http://localhost:8080/projects/3"
+    assert settings.updated({"data": f"{url}/data?token=secret"}).data == url
 
 
 @pytest.mark.parametrize("command", [["prepare", "./assets/sample", "corpus"], ["starter"]])
