@@ -111,7 +111,6 @@ def split(
     seed: int,
     name: str,
     *,
-    wanted: Sequence[str] = PARTS,
     dev_share: float = HELD_OUT_SHARE,
     test_share: float = HELD_OUT_SHARE,
     earlier: Mapping[int, str] | None = None,
@@ -136,7 +135,7 @@ def split(
             f"{name}: no mentions to train on"
             + (f" beside the {found} data. Add a file or folder named train." if found else ".")
         )
-    if not (missing := [part for part in wanted if shares[part] and not parts[part]]):
+    if not (missing := [part for part in PARTS if shares[part] and not parts[part]]):
         return parts
     pool, parts["train"] = parts["train"], []
     groups, open_parts = find_groups(pool), ["train", *missing]

@@ -13,6 +13,7 @@ from ..errors import NestedNERError
 from ..files import atomic_write
 from .format import import_extra
 from .formats.label_studio import MODEL_VERSION, Interface, as_task
+from .json_values import first_of
 
 _TOKEN = "LABEL_STUDIO_API_KEY"
 _URL = re.compile(r"(https?):[/\\]+(.*)", re.DOTALL)  # a Path keeps only one of the slashes
@@ -85,19 +86,22 @@ class Project:
         known = self.texts()
         new = [each for each in documents if text_key(each.text) not in known]
         interface = Interface(labels, self._settings.label_config)
-        changes = {"label_config": str(interface)} if interface.is_changed else {}
-        # Annotators are shown the predictions of one version alone.
-        if self._settings.model_version != MODEL_VERSION and any(e.is_predicted for e in new):
-            changes["model_version"] = MODEL_VERSION
+        predictions = (each for task in self.tasks for each in task.get("predictions") or ())
+        has_guesses = any(each.is_predicted for each in new) or any(
+            each.get("model_version") == MODEL_VERSION for each in predictions
+        )
         self._hint = " Nothing is lost: the same command adds the tasks that are still missing."
         with self._explain_failure():
-            if changes:
-                self._client.projects.update(self.id, **changes)
+            if interface.is_changed:
+                self._client.projects.update(self.id, label_config=str(interface))
             for start in range(0, len(new), _PAGE):
                 tasks = [as_task(each, interface) for each in new[start : start + _PAGE]]
                 # The SDK's retry would add the tasks twice, where only the answer was lost.
                 once: Any = {"max_retries": 0}
                 self._client.projects.import_tasks(self.id, request=tasks, request_options=once)
+            # Annotators see the predictions of one version alone, which must exist to be chosen.
+            if has_guesses and self._settings.model_version != MODEL_VERSION:
+                self._client.projects.update(self.id, model_version=MODEL_VERSION)
         return len(new)
 
     @contextmanager
@@ -111,7 +115,8 @@ class Project:
         except (HTTPError, InvalidURL) as error:
             cause = f"no answer ({type(error).__name__}). Check the address, and that it is running"
         except ApiError as error:
-            said = str(error.body).replace(os.environ[_TOKEN].strip(), "...")[:300]
+            body = first_of(error.body, ("validation_errors", "detail")) or error.body
+            said = str(body).replace(os.environ[_TOKEN].strip(), "...")[:300]
             cause = {
                 401: f"the token in {_TOKEN} is wrong or has expired. Copy a new one",
                 403: f"the token in {_TOKEN} has no right to this project. Use a member's token",

@@ -104,6 +104,7 @@ def test_prodigy_gets_spans_on_the_edges_of_its_tokens(export):
 
 def test_doccano_gets_utf_16(export):
     path = export("doccano")
+    assert path.read_bytes().isascii()
     assert json.loads(path.read_text().splitlines()[0])["label"][-1] == [33, 36, "a|b;c*"]
     assert json.loads(path.with_name("o.labels.json").read_text())[0]["text"] == "Big <Org>"
 

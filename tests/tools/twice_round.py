@@ -175,6 +175,9 @@ def test_label_studio(label_studio, first_round, run, read, corpus, write, monke
         client.post(f"/api/projects/{other}/import", files=upload).json()["prediction_count"] == 6
     )
 
+    shown = client.get(f"/api/projects/{number}/next/").json()
+    assert shown["predictions"][0]["model_version"] == "spacy-nested-ner"
+
     token = os.environ["LABEL_STUDIO_API_KEY"]
     assert not any(token.encode() in p.read_bytes() for p in Path().rglob("*") if p.is_file())
     with pytest.raises(NestedNERError, match="no such project"):

@@ -189,8 +189,8 @@ def _from_tokens(span: Any, tokens: Any) -> str | None:
 
 
 def _encode(as_record: Callable[[Document], Any], documents: Sequence[Document]) -> bytes:
-    lines = (json.dumps(as_record(each), ensure_ascii=False) + "\n" for each in documents)
-    return "".join(lines).encode()
+    """In ASCII, because doccano guesses a file's encoding, and may take UTF-8 for another."""
+    return "".join(json.dumps(as_record(each)) + "\n" for each in documents).encode()
 
 
 def _prodigy_task(document: Document) -> dict[str, Any]:
