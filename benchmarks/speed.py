@@ -14,6 +14,7 @@ import subprocess
 import sys
 import textwrap
 import time
+from collections.abc import Callable
 from itertools import cycle, groupby, islice
 from pathlib import Path
 from statistics import median
@@ -26,6 +27,7 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 from thinc.api import NumpyOps, set_current_ops
 
+from spacy_nested_ner import get_mentions
 from spacy_nested_ner._compat import quick_msgpack
 
 ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
@@ -62,14 +64,19 @@ def long_document(nlp: Language, docs: list[Doc], size: int) -> Figures:
 
 def layouts(nlp: Language, docs: list[Doc]) -> Figures:
     abstracts = [list(group) for _, group in groupby(docs, lambda doc: doc.user_data["id"])]
+    sentences, host = [[doc] for doc in docs], spacy.blank(nlp.lang)
+    for name in nlp.pipe_names:
+        host.add_pipe(name, source=nlp)
     return {
-        "F1 on sentences": f1(nlp, [[doc] for doc in docs], wrap=False),
-        "F1 on whole abstracts": f1(nlp, abstracts, wrap=False),
+        "F1 on sentences": f1(nlp, sentences),
+        "F1 in capitals": f1(lambda text: nlp(text.upper()), sentences),
+        "F1 in a pipeline with the stock tokenizer": f1(host, sentences),
+        "F1 on whole abstracts": f1(nlp, abstracts),
         "F1 on abstracts wrapped at 72": f1(nlp, abstracts, wrap=True),
     }
 
 
-def f1(nlp: Language, documents: list[list[Doc]], wrap: bool) -> float:
+def f1(nlp: Callable[[str], Doc], documents: list[list[Doc]], wrap: bool = False) -> float:
     right = total = 0
     for sentences in documents:
         text, gold = "", set()
@@ -86,8 +93,7 @@ def f1(nlp: Language, documents: list[list[Doc]], wrap: bool) -> float:
                 at = text.index(line, at) + len(line)
                 characters[at] = "\n"
             text = "".join(characters)
-        doc = nlp(text)
-        found = {(s.start_char, s.end_char, s.label_) for s in doc.spans["sc"]}
+        found = {(m.start, m.end, m.label) for m in get_mentions(nlp(text))}
         right, total = right + len(found & gold), total + len(found) + len(gold)
     return 200 * right / total
 
