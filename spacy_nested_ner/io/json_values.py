@@ -33,6 +33,7 @@ _LABELS = (
     *("entity_label", "category", "class", "entity"),
 )
 _WRITTEN_OUT = re.compile(r"(\d{1,12}) (\d{1,12}) (\S.*)")  # as in RuNNE: "0 4 ORG"
+_WHOLE_NUMBER = re.compile(r"\s*(-?\d{1,12})([.,]0{1,2})?\s*")
 _DECODER = json.JSONDecoder(strict=False)
 
 
@@ -44,16 +45,13 @@ class Item(NamedTuple):
 
 def read_items(source: Source) -> list[Item]:
     values = list(_decode(source))
-    if len(values) == 1 and (inner := _unwrap(values[0][1])):
-        place = values[0][0]
-        values = [(place._replace(detail=f"record {n}"), v) for n, v in enumerate(inner, 1)]
-    elif len({place.line for place, _ in values}) < len(values):
+    inner = _unwrap(values[0][1]) if len(values) == 1 else None
+    if inner:
+        values = [(values[0][0], value) for value in inner]
+    if inner or len({place.line for place, _ in values}) < len(values):
         values = [(p._replace(detail=f"record {n}"), v) for n, (p, v) in enumerate(values, 1)]
-    return [
-        as_item(value, place, f"{source.path.stem}:{number}")
-        for number, (place, value) in enumerate(values, 1)
-        if value is not None
-    ]
+    numbered = enumerate(values, 1)
+    return [as_item(v, place, source.default_id(n)) for n, (place, v) in numbered if v is not None]
 
 
 def looks_like_json(source: Source) -> bool:
@@ -73,7 +71,10 @@ def objects(values: Any, place: Place, what: str) -> list[dict[str, Any]]:
 
 
 def as_item(value: Any, place: Place, default_id: str) -> Item:
-    return Item(place, value, _own_id(value) or default_id)
+    fields = with_lower_keys(value)
+    holders = (fields, _IDS), (first_of(fields, ["meta"]), _IDS), (fields, ["_input_hash"])
+    ids = (first_of(holder, keys, (str, int)) for holder, keys in holders)
+    return Item(place, value, next((str(id) for id in ids if id is not None), "") or default_id)
 
 
 def keep_records(documents: list[Document], items: list[Item], options: Options) -> None:
@@ -134,11 +135,9 @@ def with_label_name(mention: Any, names_of: Callable[[str], dict[int, str]], pla
 
 
 def is_mention(value: Any) -> bool:
-    if isinstance(value, dict):
-        return first_of(with_lower_keys(value), _STARTS) is not None or bool(_parse(value)[0])
-    return bool(_parse(value)[0]) or (
-        isinstance(value, list) and len(value) >= 3 and whole_number(value[0]) is not None
-    )
+    is_listed = isinstance(value, list) and len(value) >= 3 and whole_number(value[0]) is not None
+    has_start = first_of(with_lower_keys(value), _STARTS) is not None
+    return is_listed or has_start or bool(_parse(value)[0])
 
 
 def read_mentions(value: Any, place: Place, layer: str = "") -> list[Mention]:
@@ -198,19 +197,9 @@ def _fragments(ranges: list[Any]) -> tuple[Extent, ...]:
 def whole_number(value: Any) -> int | None:
     if type(value) is int:
         return value
-    if isinstance(value, str) and (
-        match := re.fullmatch(r"\s*(-?\d{1,12})([.,]0{1,2})?\s*", value)
-    ):
+    if isinstance(value, str) and (match := _WHOLE_NUMBER.fullmatch(value)):
         return int(match[1])
     return int(value) if isinstance(value, float) and value.is_integer() else None
-
-
-def _own_id(value: Any) -> str:
-    value = with_lower_keys(value)
-    for holder, keys in (value, _IDS), (first_of(value, ("meta",)), _IDS), (value, ["_input_hash"]):
-        if (id := first_of(holder, keys, (str, int))) is not None:
-            return str(id)
-    return ""
 
 
 def _unwrap(value: Any) -> list[Any] | None:

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import accumulate, product
 from typing import NamedTuple
@@ -82,12 +82,13 @@ def utf16_offsets(text: str) -> Sequence[int]:
     return list(accumulate(map(_WIDTHS["utf-16"], text), initial=0))
 
 
-def _plausible_units(texts: list[str], *, graphemes: bool, stored: bool) -> Iterator[Unit]:
+def _plausible_units(documents: list[Document], graphemes: bool) -> list[Unit]:
     """The units that could differ on these texts, likeliest first.
 
-    Some are so rare that only `stored` strings are evidence enough for them.
+    Some are so rare that only stored strings are evidence enough for them.
     """
-    yield Unit()
+    stored = any(mention.text is not None for each in documents for mention in each.mentions)
+    texts = [document.text for document in documents]
     wide = [text for text in texts if not text.isascii()]
     bases, line_ends = ["code-points"], [""]
     if any(max(text) > "\uffff" for text in wide):
@@ -100,9 +101,8 @@ def _plausible_units(texts: list[str], *, graphemes: bool, stored: bool) -> Iter
         line_ends.append("crlf-as-one")
     if stored and any("\n" in text for text in texts):
         line_ends.append("lf-as-two")
-    for bom, line_end, base in product([False, True][: 1 + stored], line_ends, bases):
-        if Unit(base, line_end, bom) != Unit():
-            yield Unit(base, line_end, bom)
+    choices = product([False, True] if stored else [False], line_ends, bases)
+    return [Unit(base, line_end, bom) for bom, line_end, base in choices]
 
 
 def _has_clusters(text: str) -> bool:
@@ -157,13 +157,10 @@ def to_code_points(
     """
     marked = [document for document in documents if document.mentions]
     words = options.offset_words
-    if words - set(ENDS):
-        units = [Unit.parse(words - set(ENDS))]
+    if unit_words := words - set(ENDS):
+        units = [Unit.parse(unit_words)]
     else:
-        stored = any(mention.text is not None for each in marked for mention in each.mentions)
-        texts = [document.text for document in marked]
-        graphemes = graphemes and not _fit_clusters(marked)
-        units = list(_plausible_units(texts, graphemes=graphemes, stored=stored))
+        units = _plausible_units(marked, graphemes and not _fit_clusters(marked))
     tried = _try_units(units, marked)
     inclusive = ENDS[True] in words
     if words.isdisjoint(ENDS):
@@ -172,7 +169,7 @@ def to_code_points(
         for mention in (mention for document in marked for mention in document.mentions):
             mention.fragments = tuple((start, end + 1) for start, end in mention.fragments)
         tried = _try_units(units, marked)
-    unit = units[0] if words - set(ENDS) else _choose_unit(tried)
+    unit = units[0] if unit_words else _choose_unit(tried)
     if readings := tried[unit]:
         if any_ends and not inclusive and words.isdisjoint(ENDS):
             _check_exclusive(readings, words)
@@ -180,23 +177,20 @@ def to_code_points(
             _check_shift(readings)
         report.units[str(unit) + f",{ENDS[True]}" * inclusive].append(Place(marked[0].place.file))
     for reading in readings:
-        mention = reading.mention
-        mention.dropped = mention.dropped or reading.fault
+        reading.mention.dropped = reading.fault
         if not reading.fault:
-            mention.fragments = tuple(sorted(reading.ranges))
+            reading.mention.fragments = tuple(sorted(reading.ranges))
     return documents
 
 
 def join_documents(parts: list[Document], *, sentences: bool = False) -> Document:
     """One document of several, with a space between them. They are in code points."""
-    mentions, starts, offset = [], [], 0
-    for part in parts:
-        starts.append(offset)
+    starts = list(accumulate((len(part.text) + 1 for part in parts[:-1]), initial=0))
+    joined = Document(parts[0].id, " ".join(part.text for part in parts), [], parts[0].place)
+    for part, offset in zip(parts, starts, strict=True):
         for mention in part.mentions:
             mention.fragments = tuple((a + offset, b + offset) for a, b in mention.fragments)
-            mentions.append(mention)
-        offset += len(part.text) + 1
-    joined = Document(parts[0].id, " ".join(part.text for part in parts), mentions, parts[0].place)
+        joined.mentions += part.mentions
     joined.sentence_starts = starts if sentences else None
     return joined
 
@@ -246,11 +240,14 @@ def snap_to_words(text: str, start: int, end: int) -> tuple[int, int]:
 
 def _try_units(units: list[Unit], documents: list[Document]) -> dict[Unit, list[Reading]]:
     """A unit that gives every stored string has no rival."""
-    tried = {}
+    tried: dict[Unit, list[Reading]] = {}
     for unit in units:
-        tried[unit] = _read_as(unit, documents)
-        if all(each.fit == _GOOD and each.mention.text is not None for each in tried[unit]):
-            return {unit: tried[unit]}
+        readings = tried[unit] = []
+        for each in documents:
+            positions = unit.positions(each.text)
+            readings += [_read(m, each.text, positions) for m in each.mentions if not m.dropped]
+        if all(each.fit == _GOOD and each.mention.text is not None for each in readings):
+            return {unit: readings}
     return tried
 
 
@@ -271,7 +268,7 @@ def _check_exclusive(readings: list[Reading], words: set[str]) -> None:
     """Stop if most ends would do as well one character later, and nothing rules that out."""
     if any(each.mention.text is not None for each in readings):
         return
-    doubtful = [each for each in readings if each.falls_short]
+    ambiguous = [each for each in readings if each.falls_short]
     unspaced = [each for each in readings if _IS_UNSPACED.match(each.following)]
     if len(unspaced) * 2 > len(readings):
         # Were the ends inclusive, the next character would be the mention's own. It would then be
@@ -282,9 +279,9 @@ def _check_exclusive(readings: list[Reading], words: set[str]) -> None:
         varies = [len(set(each)) > 1 for each in following.values() if len(each) > 1]
         closed = sum(bool(_NEVER_LAST.match(each.following)) for each in readings)
         is_settled = closed * 20 >= len(readings) or sum(varies) * 4 > len(varies)
-        doubtful = [] if is_settled else unspaced
-    if len(doubtful) * 2 > len(readings):
-        mention, text, last = doubtful[0].mention, doubtful[0].text[-60:], doubtful[0].following
+        ambiguous = [] if is_settled else unspaced
+    if len(ambiguous) * 2 > len(readings):
+        mention, text, last = ambiguous[0].mention, ambiguous[0].text[-60:], ambiguous[0].following
         flags = " or ".join(f"--offsets {','.join([*sorted(words), end])}" for end in ENDS)
         raise mention.place.error(
             f"the ends of the mentions are ambiguous: {mention.start}-{mention.end} is {text!r} if "
@@ -349,39 +346,24 @@ def _check_lead(best: Unit, rival: Unit, pairs: list[tuple[Reading, Reading]]) -
     )
 
 
-def _read_as(unit: Unit, documents: list[Document]) -> list[Reading]:
-    readings = []
-    for document in documents:
-        positions = unit.positions(document.text)
-        for mention in document.mentions:
-            if mention.dropped:
-                continue
-            pieces = mention.fragments
-            ranges = [
-                (positions[a], positions[b]) for a, b in pieces if 0 <= a <= b < len(positions)
-            ]
-            if len(ranges) < len(pieces) or min(map(min, ranges)) < 0:
-                readings.append(Reading(mention, [], "", _OUTSIDE))
-                continue
-            found = " ".join(document.text[start:end] for start, end in ranges)
-            if mention.text is None:
-                fit = _fit_to_words(found, document.text, ranges)
-            else:
-                fit = _fit_to_string(found, mention.text)
-            text, start, end = document.text, ranges[0][0], ranges[-1][1]
-            starts_off = found[:1].isspace() or bool(_INSIDE_SPACED_WORD.match(text, start))
-            if fit == _GOOD:
-                short: bool | None = False
-            elif mention.text is not None:
-                following = text[end : end + 1].strip()
-                short = True if following and found + following == mention.text else None
-            else:
-                short = None if starts_off else _falls_short(text, end)
-            is_shifted = starts_off and bool(_INSIDE_SPACED_WORD.match(text, end))
-            readings.append(
-                Reading(mention, ranges, found, fit, short, text[end : end + 1], is_shifted)
-            )
-    return readings
+def _read(mention: Mention, text: str, positions: Sequence[int]) -> Reading:
+    pieces, stored = mention.fragments, mention.text
+    ranges = [(positions[a], positions[b]) for a, b in pieces if 0 <= a <= b < len(positions)]
+    if len(ranges) < len(pieces) or min(map(min, ranges)) < 0:
+        return Reading(mention, [], "", _OUTSIDE)
+    found = " ".join(text[start:end] for start, end in ranges)
+    fit = _fit_to_words(found, text, ranges) if stored is None else _fit_to_string(found, stored)
+    start, end = ranges[0][0], ranges[-1][1]
+    following = text[end : end + 1]
+    starts_off = found[:1].isspace() or bool(_INSIDE_SPACED_WORD.match(text, start))
+    if fit == _GOOD:
+        short: bool | None = False
+    elif stored is not None:
+        short = True if following.strip() and found + following == stored else None
+    else:
+        short = None if starts_off else _falls_short(text, end)
+    is_shifted = starts_off and bool(_INSIDE_SPACED_WORD.match(text, end))
+    return Reading(mention, ranges, found, fit, short, following, is_shifted)
 
 
 def _falls_short(text: str, end: int) -> bool | None:

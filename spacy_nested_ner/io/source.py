@@ -90,6 +90,10 @@ class Source:
     def at_offset(self, offset: int) -> Place:
         return self.at(len(_LINE_END.findall(self.text, 0, offset)) + 1)
 
+    def default_id(self, number: int) -> str:
+        """For a document that has none of its own."""
+        return f"{self.path.stem}:{number}"
+
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         with unpacking(self.name):

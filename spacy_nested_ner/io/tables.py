@@ -42,12 +42,15 @@ class Row(NamedTuple):
     cells: list[str]
 
 
+Rows = Iterator[Row | InputError]
+
+
 class Table(NamedTuple):
     """A file or a sheet. A bad row comes as an error, and empty rows do not come."""
 
     place: Place
     header: list[str]  # empty if none was found, and then `rows` has all rows
-    rows: Iterator[Row | InputError]
+    rows: Rows
     sheet: str = ""
 
 
@@ -65,11 +68,10 @@ def read_tables(source: Source, kind: str, find: FindHeader, report: Report) -> 
     if not any(map(str.strip, head)):
         raise source.at().error("it is empty, or has nothing in its first lines.")
     head[0] = head[0].removeprefix("\ufeff")
-    if declared := _DECLARED.fullmatch(head[0]):
-        head[0] = "\n"
-    dialect, above, done = guess_dialect(
-        head, DIALECTS[kind], find, declared[1] if declared else ""
-    )
+    declared = ""
+    if match := _DECLARED.fullmatch(head[0]):
+        head[0], declared = "\n", match[1]
+    dialect, above, done = guess_dialect(head, DIALECTS[kind], find, declared)
     rows = _read_lines(chain(head[done:], lines), done + 1, dialect, above[-1], source)
     yield _table(source.at(), above, rows, report)
 
@@ -136,16 +138,13 @@ def _head(lines: Iterator[Line]) -> list[Line]:
     head, size = [], 0
     for line in islice(lines, HEAD_ROWS):
         head.append(line)
-        if (
-            size := size + (len(line) if isinstance(line, str) else sum(map(len, line)))
-        ) > BUFFER_BYTES:
+        size += sum(map(len, line))  # of its characters or of its cells
+        if size > BUFFER_BYTES:
             break
     return head
 
 
-def _table(
-    place: Place, above: list[list[str]], rows: Iterable[Row | InputError], report: Report
-) -> Table:
+def _table(place: Place, above: list[list[str]], rows: Rows, report: Report) -> Table:
     *titles, header = above
     if any(map(filled, titles)):
         report.notes[_TITLE_NOTE].append(place)
@@ -160,7 +159,7 @@ def _table(
 
 def _read_lines(
     lines: Iterator[str], first: int, dialect: dict[str, Any], header: Sequence[str], source: Source
-) -> Iterator[Row | InputError]:
+) -> Rows:
     """Many TSV files quote nothing, so lines with tabs that are not valid CSV stand as they are."""
     taken: list[str] = []
     width = max((index for index, name in enumerate(header, 1) if name.strip()), default=0)

@@ -86,12 +86,8 @@ def _terms(rows: list[Row], head: int | None, kind: str) -> list[tuple[Place, st
             f"only this line has no label, so it may be a title. {_ADD_HEADER}, or delete the line."
         )
     endings = [re.findall(r"[,;](\S[^,;]*)$", _cell(row, 0)) for row in rows]
-    if (
-        kind == "tsv"
-        and not labelled
-        and all(endings)
-        and 0 < len({*chain(*endings)}) * 2 <= len(rows)
-    ):
+    endings_repeat = all(endings) and 0 < len({*chain(*endings)}) * 2 <= len(rows)
+    if kind == "tsv" and not labelled and endings_repeat:
         raise rows[0].place.error("each line seems to end in a label. Save the list as .csv.")
     term, label = (_column(header, _TERM), _column(header, _LABEL)) if header else _order(rows)
     return [(row.place, _cell(row, term), _cell(row, label)) for row in rows]

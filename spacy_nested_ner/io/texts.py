@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -160,7 +160,7 @@ class Texts:
             self._report.notes[source.encoding_note].append(source.at())
 
 
-def _costing_one_file(source: Source, texts: Iterable[Document | InputError]) -> Stream:
+def _costing_one_file(source: Source, texts: Stream) -> Stream:
     try:
         yield from texts
     except InputError as error:

@@ -161,7 +161,7 @@ class TagDecoder:
 
     def __init__(self) -> None:
         self.mentions: list[Mention] = []
-        self.spellings: dict[str, Counter[str]] = defaultdict(Counter)
+        self.letter_cases: dict[str, Counter[str]] = defaultdict(Counter)
         self.begins_after_gap = 0
 
     def decode(self, cells: Sequence[str], places: Sequence[Place], offset: int) -> list[Mention]:
@@ -192,7 +192,7 @@ class TagDecoder:
                     mentions.append(mention)
                     # In "b-org" the label's own letter case is lost.
                     if not (tag[0] + label).islower():
-                        self.spellings[label.casefold()][label] += 1
+                        self.letter_cases[label.casefold()][label] += 1
                 mention.fragments = ((mention.start, index + 1),)
                 if prefix in "BIM":
                     running[level] = mention
@@ -200,7 +200,7 @@ class TagDecoder:
         return mentions
 
     def finish(self) -> None:
-        usual = {key: counts.most_common(1)[0][0] for key, counts in self.spellings.items()}
+        usual = {key: counts.most_common(1)[0][0] for key, counts in self.letter_cases.items()}
         for mention in self.mentions:
             if not self.begins_after_gap:  # IOB1, where that is the rule
                 mention.adjusted = ""

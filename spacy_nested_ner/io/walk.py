@@ -87,13 +87,10 @@ def members(
 def list_sources(path: Path) -> list[Source]:
     """For annotations, which are read whole: the input's files in natural order."""
     if path.is_dir():
-        sources = []
-        for found in walk(path, once=True):
-            if isinstance(found, InputError):
-                raise found
-            if os.path.isfile(found.name):
-                sources.append(found)
-        return _ordered(sources)
+        found = list(walk(path, once=True))
+        if error := next((each for each in found if isinstance(each, InputError)), None):
+            raise error
+        return _ordered(s for s in found if isinstance(s, Source) and os.path.isfile(s.name))
     source = single_file(path)
     if is_archive(source):
         return unpack([source], keep_names=False)

@@ -68,11 +68,10 @@ TOOLS = ("prodigy", "doccano", "labelstudio", "brat", "webanno")
 
 def detect(source: Source, options: Options) -> Format | None:
     """The format of a file's annotations. Flags that only one format takes speak for it."""
-    formats = list(ANNOTATION_FORMATS.values())
-    if by_suffix := next(
-        (f for f in formats if not f.matches and source.suffix in f.suffixes), None
-    ):
-        return by_suffix
+    formats = ANNOTATION_FORMATS.values()
+    for each in formats:
+        if not each.matches and source.suffix in each.suffixes:
+            return each
     if source.suffix in tables.SUFFIXES:
         if mention_table.matches(source, options):
             return _TABLE

@@ -32,10 +32,8 @@ _LABEL_NOTE = re.compile(r'^# The label of (\S+) is (".*")\s*$', re.MULTILINE)
 
 def read(source: Source, options: Options, report: Report) -> list[Document]:
     if source.companion is None:
-        raise source.at().error(
-            f"its text, {source.path.with_suffix('.txt').name}, is missing. "
-            "Put that file beside it."
-        )
+        name = source.path.with_suffix(".txt").name
+        raise source.at().error(f"its text, {name}, is missing. Put that file beside it.")
     text = source.companion.text
     mentions: list[Mention] = []
     stray, links = [], []
@@ -81,20 +79,15 @@ def _mention(source: Source, number: int, line: str) -> Mention:
             "the line is cut off or damaged. It should look like 'T1<tab>ORG 0 4<tab>Sony'."
         )
     label, offsets, surface = match.groups()
-    numbers = [int(digits) for digits in re.findall(r"\d+", offsets)]
-    fragments = tuple(zip(numbers[::2], numbers[1::2], strict=True))
-    return Mention(
-        fragments, label, text=surface or None, place=source.at(number), id=line.split()[0]
-    )
-
-
-def _missing_characters(mention: Mention) -> int:
-    return sum(end - start for start, end in mention.fragments) - len(mention.text or "")
+    fragments = tuple((int(a), int(b)) for a, b in map(str.split, offsets.split(";")))
+    place, id = source.at(number), line.split()[0]
+    return Mention(fragments, label, text=surface or None, place=place, id=id)
 
 
 def _continues(mention: Mention, line: str) -> bool:
     """Some tools write a line break inside a mention as it is."""
-    return mention.text is not None and _missing_characters(mention) >= len(line)
+    length = sum(end - start for start, end in mention.fragments)
+    return mention.text is not None and len(mention.text) + len(line) <= length
 
 
 def _check_whole(source: Source, mentions: list[Mention], text: str) -> None:
@@ -166,8 +159,9 @@ def join(parts: Iterable[bytes], target: Path, setup: Setup) -> None:
         all_links += links
     config = _write_config(types, setup.brat_config, all_links)
     (target / "annotation.conf").write_bytes(config.encode("utf-8"))
-    if renamed := {label: name for label, name in types.items() if name != label}:
-        (target / "visual.conf").write_bytes(_write_visual_config(renamed).encode())
+    shown = {name: label.replace("|", "/") for label, name in types.items() if name != label}
+    if rows := "".join(f"{name} | {' '.join(label.split())}\n" for name, label in shown.items()):
+        (target / "visual.conf").write_bytes(f"[labels]\n{rows}\n[drawing]\n".encode())
 
 
 def _read_labels(config: str) -> dict[str, str]:
@@ -181,8 +175,7 @@ def _read_labels(config: str) -> dict[str, str]:
 
 def _name_types(labels: Sequence[str], config: str) -> dict[str, str]:
     """A type for each label. brat takes only ASCII letters, digits, _ and - in one."""
-    sections = _parse_config(config)
-    declared = _declared([*sections["entities"], *sections["events"]])
+    declared = _declared(_parse_config(config), "entities", "events")
     types = {label: name for name, label in _read_labels(config).items()}
     types |= {each: each for each in labels if each in declared or _plain(each) == each}
     for label in (label for label in labels if label not in types):
@@ -194,7 +187,7 @@ def _name_types(labels: Sequence[str], config: str) -> dict[str, str]:
 def _write_config(types: Mapping[str, str], config: str, links: Iterable[str]) -> str:
     """The user's config, with what it lacks for these types and these lines of .ann files."""
     sections, noted = _parse_config(config), _read_labels(config)
-    declared = _declared([*sections["entities"], *sections["events"]])
+    declared = _declared(sections, "entities", "events")
     for label, name in sorted(types.items()):
         if name != label and name not in noted:
             sections["entities"].append(f"# The label of {name} is {json.dumps(label)}")
@@ -202,18 +195,14 @@ def _write_config(types: Mapping[str, str], config: str, links: Iterable[str]) -
     if "".join(_NESTING.split()) not in ("".join(line.split()) for line in sections["relations"]):
         sections["relations"].append(_NESTING)
     values: dict[str, set[str]] = {}
-    known = _declared([*sections["relations"], *sections["attributes"]])
+    known = _declared(sections, "relations", "attributes")
     for kind, (name, *arguments) in ((line[0], line.split()[1:]) for line in sorted(links)):
         if kind in "R*" and name not in known:
             known.add(name)
-            roles = (
-                [each.partition(":")[0] for each in arguments[:2]]
-                if kind == "R"
-                else ["Arg1", "Arg2"]
-            )
-            equivalence = ["<REL-TYPE>:symmetric-transitive"] * (kind == "*")
-            rule = ", ".join([*(f"{role}:<ENTITY>" for role in roles), *equivalence])
-            sections["relations"].append(f"{name}\t{rule}")
+            roles = arguments[:2] if kind == "R" else ["Arg1", "Arg2"]
+            rule = ", ".join(f"{role.partition(':')[0]}:<ENTITY>" for role in roles)
+            equivalence = ", <REL-TYPE>:symmetric-transitive" if kind == "*" else ""
+            sections["relations"].append(f"{name}\t{rule}{equivalence}")
         elif kind in "AM" and name not in known:
             values.setdefault(name, set()).update(arguments[1:2])
     for name, own in values.items():
@@ -221,13 +210,6 @@ def _write_config(types: Mapping[str, str], config: str, links: Iterable[str]) -
         sections["attributes"].append(f"{name}\tArg:<ENTITY>{choices}")
     blocks = ([f"[{name}]"] * bool(name) + lines for name, lines in sections.items())
     return "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
-
-
-def _write_visual_config(types: Mapping[str, str]) -> str:
-    lines = (
-        f"{name} | {' '.join(label.replace('|', '/').split())}\n" for label, name in types.items()
-    )
-    return f"[labels]\n{''.join(lines)}\n[drawing]\n"
 
 
 def _parse_config(config: str) -> dict[str, list[str]]:
@@ -241,8 +223,8 @@ def _parse_config(config: str) -> dict[str, list[str]]:
     return sections
 
 
-def _declared(lines: Iterable[str]) -> set[str]:
-    return {line.split()[0].removeprefix("!") for line in lines}
+def _declared(sections: dict[str, list[str]], *names: str) -> set[str]:
+    return {line.split()[0].removeprefix("!") for name in names for line in sections[name]}
 
 
 def _plain(label: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import islice, pairwise
-from operator import itemgetter
+from statistics import mode
 
 from ..source import Source
 from ..tables import DIALECTS, HEAD_ROWS, guess_dialect
@@ -133,7 +133,7 @@ def _completing(lines: list[str], split: Splitter) -> Splitter | None:
     """A splitter that makes tags such as "LOC" or "B" whole, if the file has only such tags."""
     rows = list(map(split, lines))
     is_tabbed = _mostly(["\t" in line for line in lines])
-    width = max(Counter(map(len, rows)).items(), key=itemgetter(1), default=(0, 0))[0]
+    width = mode(map(len, rows))
 
     def is_row(line: str, cells: list[str]) -> bool:
         """Comments and titles have words where a tag would be."""
@@ -149,22 +149,15 @@ def _completing(lines: list[str], split: Splitter) -> Splitter | None:
         complete = find_completion(cells)
         if complete and (cells.count("O") + cells.count("o")) * 4 >= len(cells):
             found[index] = complete, set(cells), heading
-        elif (
-            not complete
-            and any(any(parse_cell(cell) or ()) for cell in set(cells))
-            and _holds_tags(cells)
-        ):
+        elif not complete and _labels(cells) and _holds_tags(cells):
             return None
 
     def completed(line: str) -> list[str]:
         cells = split(line)
         is_whole = is_row(line, cells)
-        for index, (complete, known, heading) in found.items():
-            if (
-                index < len(cells)
-                and cells[index] != heading
-                and (is_whole or cells[index] in known)
-            ):
+        for index in found.keys() & range(len(cells)):
+            complete, known, heading = found[index]
+            if cells[index] != heading and (is_whole or cells[index] in known):
                 cells[index] = complete(cells[index])
         return cells
 
@@ -191,7 +184,7 @@ def _layout(lines: list[str], split: Splitter) -> Layout | None:
     rows = [row for row in map(split, lines) if any(row)]
     if not rows:
         return None
-    width = Counter(map(len, rows)).most_common(1)[0][0]
+    width = mode(map(len, rows))
     widest = min(max(map(len, rows)), _MAX_COLUMNS)
     columns = [[row[index] for row in rows if index < len(row)] for index in range(widest)]
     if len(rows) > 1 and _mostly([len(cell) > 1 and cell[-1] in ",;" for cell in columns[0]]):
@@ -204,7 +197,8 @@ def _layout(lines: list[str], split: Splitter) -> Layout | None:
     if token is None and len(rows) >= _ENOUGH_ROWS:
         return None
     token = before[-1] if token is None else token
-    tags = [index for index in tagged if not _holds_chunks(columns[index])] or tagged
+    chunks = [i for i in tagged if (labels := _labels(columns[i])) and labels <= _CHUNKS]
+    tags = [index for index in tagged if index not in chunks] or tagged
     blank = [i for i in range(tags[0], widest) if set(columns[i]) <= _NOTHING - {"0"}]
     return Layout(
         split,
@@ -236,9 +230,8 @@ def _holds_tags(cells: list[str]) -> bool:
     return tags > 0 and tags * 2 >= counts.total()
 
 
-def _holds_chunks(cells: list[str]) -> bool:
-    labels = {tag[1].upper() for cell in set(cells) for tag in parse_cell(cell) or () if tag}
-    return bool(labels) and labels <= _CHUNKS
+def _labels(cells: list[str]) -> set[str]:
+    return {tag[1].upper() for cell in set(cells) for tag in parse_cell(cell) or () if tag}
 
 
 def _holds_pos(cells: list[str]) -> bool:

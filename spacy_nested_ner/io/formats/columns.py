@@ -66,17 +66,16 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
                 mentions += found
             rows += sentence.rows
         id = group[0].document[1] if group[0].document else ""
-        documents.append(
-            document_from_tokens(
-                id or f"{source.path.stem}:{number}",
-                [row[layout.token] for row in rows],
-                mentions,
-                group[0].places[0],
-                spaces=_spaces(rows, layout, has_marks),
-                tags=None if layout.pos is None else [row[layout.pos] for row in rows],
-                sentence_starts=starts,
-            )
+        document = document_from_tokens(
+            id or source.default_id(number),
+            [row[layout.token] for row in rows],
+            mentions,
+            group[0].places[0],
+            spaces=_spaces(rows, layout, has_marks),
+            tags=None if layout.pos is None else [row[layout.pos] for row in rows],
+            sentence_starts=starts,
         )
+        documents.append(document)
     decoder.finish()
     _choose_columns(by_column, layout, options)
     if layout.note:
@@ -105,22 +104,17 @@ def _choose_columns(
     asked = split_list(options.layer)
     for column in filled:
         name = "".join(layout.header[column : column + 1])
-        layer = options.layer if {str(column + 1), name} & asked else str(column + 1)
-        is_rival = (
-            not asked
-            and column != filled[0]
-            and (
-                (_ALTERNATIVE.search(name) and column != layout.tags[0])
-                or _label_the_same_spans(by_column[filled[0]], by_column[column])
-            )
-        )
-        for _, mention in by_column[column]:
-            mention.layer = (layer or "") if asked else ""
-            if is_rival:
-                mention.dropped = (
-                    f"in column {column + 1}, another label set than that of column "
-                    f"{filled[0] + 1} (see --layer)"
-                )
+        if asked:
+            layer = options.layer if {str(column + 1), name} & asked else None
+            for _, mention in by_column[column]:
+                mention.layer = layer or str(column + 1)
+        elif column != filled[0] and (
+            (_ALTERNATIVE.search(name) and column != layout.tags[0])
+            or _label_the_same_spans(by_column[filled[0]], by_column[column])
+        ):
+            reason = f"another label set than that of column {filled[0] + 1} (see --layer)"
+            for _, mention in by_column[column]:
+                mention.dropped = f"in column {column + 1}, {reason}"
 
 
 def _label_the_same_spans(*columns: list[tuple[int, Mention]]) -> bool:
@@ -235,10 +229,9 @@ def _read_three_lines(source: Source, options: Options, report: Report) -> list[
             mentions = [_mention(piece, source.at(index + 1)) for piece in pieces]
             index += 1
         sentences.append((place, words, tags, mentions))
+    last_line = source.at_offset(len(source.text))
     # A published GENIA file has a few such lines. Many of them mean that lines are out of step.
-    if uneven and (
-        len(uneven) * 10 > len(sentences) or uneven[-1] == source.at_offset(len(source.text))
-    ):
+    if uneven and (len(uneven) * 10 > len(sentences) or uneven[-1] == last_line):
         raise uneven[-1].error(
             "this line should have a part-of-speech tag for each token of the line above. "
             "The file is cut off, or a line is missing."
@@ -248,17 +241,13 @@ def _read_three_lines(source: Source, options: Options, report: Report) -> list[
     if len(sentences) > 1 and sentences[-2][2] and not sentences[-1][2]:
         raise sentences[-1][0].error("the file is cut off: this sentence has no line of tags.")
     make_half_open([(words, found) for _, words, _, found in sentences], False, options, report)
-    return [
-        document_from_tokens(
-            f"{source.path.stem}:{number}",
-            words,
-            mentions,
-            place,
-            tags=tags if len(tags or ()) == len(words) else None,
-            sentence_starts=[0],
-        )
-        for number, (place, words, tags, mentions) in enumerate(sentences, 1)
-    ]
+    documents = []
+    for number, (place, words, tags, mentions) in enumerate(sentences, 1):
+        document = document_from_tokens(source.default_id(number), words, mentions, place)
+        document.tags = tags if len(tags or ()) == len(words) else None
+        document.sentence_starts = [0]
+        documents.append(document)
+    return documents
 
 
 def _is_mention_line(line: str) -> bool:

@@ -80,24 +80,19 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
         for sentence in group:
             starts.append(len(tokens))
             words.append(_words(sentence, tokens))
-        mentions = []
+        mentions, every = [], [word for each in words for word in each]
         for key in layers:
-            every = [word for each in words for word in each]
             if kinds[key] == "brackets":
-                found = _from_brackets(every, key, group[0].fields)
+                mentions += _from_brackets(every, key, group[0].fields)
             elif kinds[key] == "numbers":
-                found = _from_numbers(every, key)
+                mentions += _from_numbers(every, key)
             else:
-                found = [
-                    m for each in words for m in _from_tags(each, key, completions[key], decoder)
-                ]
-            for mention in found:
-                mention.layer = key
-            mentions += found
+                for each in words:
+                    mentions += _from_tags(each, key, completions[key], decoder)
         name = group[0].document[1] if group[0].document else group[0].id
         forms, spaces, tags = zip(*tokens, strict=True) if tokens else ((), (), ())
         document = document_from_tokens(
-            name or f"{source.path.stem}:{number}",
+            name or source.default_id(number),
             forms,
             mentions,
             group[0].rows[0][0],
@@ -112,11 +107,9 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
 
 
 def _cells(line: str) -> list[str]:
-    return (
-        [cell.strip(" ") for cell in line.strip(" \t").split("\t")]
-        if "\t" in line
-        else line.split()
-    )
+    if "\t" not in line:
+        return line.split()
+    return [cell.strip(" ") for cell in line.strip(" \t").split("\t")]
 
 
 def _misc(cells: list[str]) -> dict[str, str]:
@@ -138,11 +131,9 @@ def _sentences(source: Source) -> Iterator[Sentence]:
     sentence = Sentence(None)
     for number, line in source.lines():
         line = line.lstrip()
-        if not line or (line.startswith("#") and sentence.rows):
+        if sentence.rows and (not line or line.startswith("#")):
             yield sentence
-            sentence = (
-                Sentence(sentence.document, fields=sentence.fields) if sentence.rows else sentence
-            )
+            sentence = Sentence(sentence.document, fields=sentence.fields)
         if match := _COMMENT.match(line):
             name, value = match[1].lower(), match[2].strip()
             if name == "newdoc":
@@ -196,7 +187,7 @@ def _words(sentence: Sentence, tokens: list[tuple[str, bool, str]]) -> list[Word
         misc, tag = _misc(cells), cells[3] if cells[4] == "_" else cells[4]
         if decimal:
             words.append(Word(len(tokens), len(tokens), misc, place))
-        elif end:  # a multiword token. Its words need not spell it: "zum" is "zu dem"
+        elif end:  # a multiword token. Its words may differ from it: "zum" is "zu dem"
             whole, last, has_space = misc, int(end), misc.get("SpaceAfter") != "No"
             parts = sentence.rows[index + 1 : index + 2 + min(last - int(number), 20)]
             is_split = "".join(row[1] for _, row in parts) == cells[1]
@@ -221,6 +212,7 @@ def _from_tags(
     mentions = decoder.decode(cells, [word.place for word in words], 0)
     for mention in mentions:
         mention.fragments = ((words[mention.start].first, words[mention.end - 1].stop),)
+        mention.layer = key
     return mentions
 
 
@@ -231,7 +223,8 @@ def _from_numbers(words: list[Word], key: str) -> list[Mention]:
         before, running = running, {}
         for piece in filter(None, word.misc.get(key, "").split("-")):
             if (mention := before.get(piece)) is None:
-                mention = Mention(((word.first, 0),), piece.rpartition("_")[0], place=word.place)
+                label = piece.rpartition("_")[0]
+                mention = Mention(((word.first, 0),), label, place=word.place, layer=key)
                 mentions.append(mention)
             mention.fragments, running[piece] = ((mention.start, word.stop),), mention
     return mentions
@@ -250,17 +243,16 @@ def _from_brackets(words: list[Word], key: str, fields: list[str]) -> list[Menti
         for opening, closes, closing in _BRACKET.findall(value):
             id, label = _id_and_label(opening or closing, fields)
             if opening:
-                entity, part, parts = (
-                    match.groups() if (match := _PART.fullmatch(id)) else (id, 1, 1)
-                )
-                earlier = unfinished[entity, str(parts), int(part) - 1]
-                if earlier:
+                match = _PART.fullmatch(id)
+                entity, part, parts = match.groups() if match else (id, "1", "1")
+                if earlier := unfinished[entity, parts, int(part) - 1]:
                     mention = earlier.pop()
                 else:
                     labels[entity] = label or labels.get(entity, NO_LABEL)
-                    mentions.append(mention := Mention((), labels[entity], place=word.place))
+                    mention = Mention((), labels[entity], place=word.place, layer=key)
+                    mentions.append(mention)
                 if int(part) < int(parts):
-                    unfinished[entity, str(parts), int(part)].append(mention)
+                    unfinished[entity, parts, int(part)].append(mention)
                 opened[id].append((mention, word.first))
             if closes or closing:
                 if not opened[id]:

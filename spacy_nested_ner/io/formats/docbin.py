@@ -66,7 +66,7 @@ def read_docs(docs: list[Any], source: Source, options: Options, report: Report)
         id = doc.user_data.get(ID_KEY)
         place = source.at(detail=f"document {number}" + ("" if id is None else f" ({id})"))
         document = from_doc(doc, order[0], place=place)
-        document.id = f"{source.path.stem}:{number}" if id is None else str(id)
+        document.id = source.default_id(number) if id is None else str(id)
         document.annotated = any(spans_under(key, doc) is not None for key in wanted)
         document.layers, document.record = order, doc.user_data
         others = [mentions_under(key, doc, document.text, place) for key in order[1:]]
@@ -107,12 +107,12 @@ def stream(source: Source, options: TextOptions, report: Report) -> Stream:
     from ...data.docs import join_words
 
     docbin = _load(source)
-    spell: Any = cache(StringStore(docbin.strings).__getitem__)
+    string_of: Any = cache(StringStore(docbin.strings).__getitem__)
     word_column = docbin.attrs.index(ORTH)
     tag_columns = [docbin.attrs.index(attr) for attr in (TAG, POS) if attr in docbin.attrs]
     stored = zip(docbin.tokens, docbin.spaces, _stored_ids(docbin), strict=True)
     for number, (array, spaces, given_id) in enumerate(stored, 1):
-        words = list(map(spell, array[:, word_column].tolist()))
+        words = list(map(string_of, array[:, word_column].tolist()))
         text, tokens = join_words(words, spaces.ravel().tolist())
         is_word = map(str.strip, words)
         tags = next((array[:, column] for column in tag_columns if array[:, column].any()), None)
@@ -121,7 +121,7 @@ def stream(source: Source, options: TextOptions, report: Report) -> Stream:
             text,
             place=source.at(detail=f"document {number}"),
             tokens=tokens,
-            tags=None if tags is None else list(map(spell, compress(tags.tolist(), is_word))),
+            tags=None if tags is None else list(map(string_of, compress(tags.tolist(), is_word))),
         )
 
 

@@ -78,10 +78,9 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     unread: set[str] = set()
     for number, element in enumerate(list(_marked(root)) or _unmarked(root, chosen), 1):
         writer = _Writer(source, chosen, is_tei, unread)
-        id = _id(element) or f"{source.path.stem}:{number}"
-        documents.append(
-            Document(id, writer.run(element), writer.mentions, source.at(element.line))
-        )
+        id = _id(element) or source.default_id(number)
+        text = writer.run(element)
+        documents.append(Document(id, text, writer.mentions, source.at(element.line)))
     marked = sum(len(document.mentions) for document in documents)
     if (total := sum(each.name.lower() in chosen for each in _text_elements(root))) > marked:
         warning = "mentions outside the elements that hold the documents were not read"
@@ -178,7 +177,7 @@ class _Writer:
     def content(self, element: Element, is_running: bool) -> None:
         is_running = is_running or element.has_own_text
         content, left_out = element.content, []
-        if self.is_tei and element.name == "choice":  # one passage in several spellings
+        if self.is_tei and element.name == "choice":  # one passage in several forms
             ranked = sorted(element.children(), key=lambda each: each.name not in _CORRECTED)
             content, left_out = [*ranked[:1]], ranked[1:]
         for each in content:
@@ -267,7 +266,7 @@ def _collect_sentences(
 ) -> None:
     """Add the sentences in an element to the last article."""
     if element.name == "sentence":
-        id = id or f"{source.path.stem}:{len(articles) - 1}"
+        id = id or source.default_id(len(articles) - 1)
         sentence = Document(id, "", [], source.at(element.line), sentence_starts=[0])
         _mark_terms(element, 0, sentence, source)
         sentence.text = element.text

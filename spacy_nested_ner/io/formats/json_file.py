@@ -59,9 +59,7 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     if source.suffix == ".parquet":
         with open_parquet(source) as file:
             records = enumerate(parquet_records(file, source), 1)
-            items = [
-                as_item(record, place, f"{source.path.stem}:{n}") for n, (place, record) in records
-            ]
+            items = [as_item(record, place, source.default_id(n)) for n, (place, record) in records]
             stored = (file.schema_arrow.metadata or {}).get(b"huggingface", b"")
         with suppress(ValueError, RecursionError):
             metadata = json.loads(stored)
@@ -118,10 +116,8 @@ def _responses(item: Item, options: Options) -> Iterator[Item]:
         ]
     by_user: dict[str, dict[str, Any]] = {}
     for response in objects(responses, item.place, "the responses"):
-        user, status = (
-            str(response.get("user_id")),
-            response.get("status", item.value.get("status")),
-        )
+        user = str(response.get("user_id"))
+        status = response.get("status", item.value.get("status"))
         record = by_user.setdefault(user, {"text": text, "_annotator_id": user, "spans": {}})
         record["answer"] = "accept" if status in (None, "submitted", "completed") else "ignore"
         for question, answer in (first_of(response, ["values"], dict) or {}).items():
@@ -188,12 +184,8 @@ def _find_names(
         return names or dict(enumerate(map(str.strip, flag.split(","))))
     if names := _in_json(metadata, keys, source):
         return names
-    folders = source.path.parents
-    files = [
-        f
-        for f in source.beside()
-        if f.path.parent in folders and _NAMES_FILE.fullmatch(f.path.name)
-    ]
+    around = (file for file in source.beside() if file.path.parent in source.path.parents)
+    files = (file for file in around if _NAMES_FILE.fullmatch(file.path.name))
     found = [(file, names) for file in files if (names := _in_file(file, keys, source))]
     nearest = max((len(file.path.parts) for file, _ in found), default=0)
     found = [(file, names) for file, names in found if len(file.path.parts) == nearest]
@@ -258,9 +250,7 @@ def _in_json(value: Any, keys: tuple[str, ...], source: Source) -> Names:
     # A config's files are in a folder of its name, or have it in their own.
     path = f"/{Path(source.name).absolute().parent.name}/{source.path}"
     named = [name for name in configs if re.search(rf"[/_.-]{re.escape(name)}[/_.-]", path)]
-    named = [
-        name for name in named if sum(name in other for other in named) == 1
-    ]  # not en of en-US
+    named = [name for name in named if sum(name in n for n in named) == 1]  # not en of en-US
     choices = [configs[name] for name in named or configs if configs[name]]
     if any(names != choices[0] for names in choices):
         raise source.at().error(
@@ -298,6 +288,4 @@ def _as_names(value: Any) -> Names:
 
 
 FORMAT = Format("json", "JSON", matches=looks_like_json, read=read)
-PARQUET = Format(
-    "parquet", "Parquet", matches=lambda source: source.suffix == ".parquet", read=read
-)
+PARQUET = Format("parquet", "Parquet", matches=lambda file: file.suffix == ".parquet", read=read)

@@ -10,27 +10,13 @@ from ...data.document import Document, Mention, Place
 from ..json_values import WORD_KEYS, Item, first_of, is_mention, read_mentions, whole_number
 from ..options import Options
 from ..report import Report
-from ..tokens import (
-    TagDecoder,
-    document_from_tokens,
-    find_completion,
-    has_space,
-    make_half_open,
-)
+from ..tokens import TagDecoder, document_from_tokens, find_completion, has_space, make_half_open
 
 _MENTIONS = ("ner", "entities", "entity_mentions", "spans", "ner_tags")
+_TAGS = ("ner_labels", "ner_tag", "named_entities", "bio_tags", "iob_tags")
 # These may hold something else, such as parts of speech or the categories of the whole text.
-_TAGS = (
-    "ner_labels",
-    "ner_tag",
-    "named_entities",
-    "bio_tags",
-    "iob_tags",
-    "tags",
-    "labels",
-    "label",
-)
-KEYS = _MENTIONS + _TAGS
+_VAGUE_TAGS = ("tags", "labels", "label")
+KEYS = _MENTIONS + _TAGS + _VAGUE_TAGS
 _LEVEL = re.compile(r"(nested|inner)_(ner_)?tags|ner_tags_(\d+|nested|inner)")
 _SPACES = ("spaces", "space_after", "spaceafter", "trailing_whitespace", "whitespace", "ws")
 _COUNTED = ("by-document", "by-sentence")
@@ -92,7 +78,7 @@ def read(
 ) -> list[Document]:
     tag_key = next(filter(None, (_tag_key(item.value) for item in items[:1000])), "")
     records = [_parse(item, tag_key) for item in items]
-    _decode_tags(records, lambda key: names_of(_key_in_file(key, options)))
+    _decode_tags(records, names_of, options)
     _count_over_documents(records, options, report)
     inclusive = any("ner" in item.value for item in items)
     make_half_open([(each.words, each.ranged) for each in records], inclusive, options, report)
@@ -117,10 +103,6 @@ def read(
         document.skipped = "" if record.is_annotated else "not annotated"
         documents.append(document)
     return documents
-
-
-def _key_in_file(key: str, options: Options) -> str:
-    return key if _LEVEL.fullmatch(key) else options.mentions_field or key
 
 
 def _parse(item: Item, tag_key: str) -> Record:
@@ -156,7 +138,7 @@ def _parse(item: Item, tag_key: str) -> Record:
     return record
 
 
-def _decode_tags(records: list[Record], names_of: Callable[[str], Names]) -> None:
+def _decode_tags(records: list[Record], names_of: Callable[[str], Names], options: Options) -> None:
     decoder = TagDecoder()
     for key in dict.fromkeys(key for record in records for key in record.tags):
         tagged = [record for record in records if key in record.tags]
@@ -166,10 +148,9 @@ def _decode_tags(records: list[Record], names_of: Callable[[str], Names]) -> Non
                 count = len(tags) if isinstance(tags, list) else 0
                 raise record.item.place.error(f"{count} tags for {length} tokens.")
             record.tags[key] = list(map(str, tags))
-        spelled = {tag for record in tagged for tag in record.tags[key]}
-        numbers = {tag: whole_number(tag) for tag in spelled}
-        if None not in numbers.values():
-            names = names_of(key)
+        distinct = {tag for record in tagged for tag in record.tags[key]}
+        if None not in map(whole_number, distinct):
+            names = names_of(key if _LEVEL.fullmatch(key) else options.mentions_field or key)
             for record in tagged:
                 record.tags[key] = _name_tags(record, key, names)
         complete = find_completion(tag for record in tagged for tag in record.tags[key]) or str

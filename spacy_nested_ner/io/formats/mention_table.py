@@ -49,9 +49,7 @@ _HEADINGS = {
     "fragments": ("fragments",),
 }
 _TEXT_FORMATS = (*plain_text.FORMATS, docbin.FORMAT)
-_STREAMS = {
-    suffix: each.stream for each in _TEXT_FORMATS for suffix in each.suffixes if each.stream
-}
+_STREAMS = {suffix: each.stream for each in _TEXT_FORMATS for suffix in each.suffixes}
 
 
 class Entry(NamedTuple):
@@ -99,7 +97,7 @@ def read(source: Source, options: Options, report: Report) -> list[Document]:
     else:
         own: dict[tuple[str, str], Document] = {}
         for place, id, *_, text, _ in entries:
-            name = id or f"{source.path.stem}:{len(own) + 1}"
+            name = id or source.default_id(len(own) + 1)
             own.setdefault((id, text), Document(name, text, [], place))
         documents, owners = list(own.values()), [own[entry.id, entry.text] for entry in entries]
         entries = [entry._replace(text="") for entry in entries]
@@ -148,21 +146,17 @@ def _entries(source: Source, options: Options, report: Report) -> Iterator[Entry
         rows = ((p, value if isinstance(value, dict) else {}) for p, value, _ in read_items(source))
     else:
         rows = tables.read_rows(source, find, report)
+    is_spreadsheet = source.suffix not in (*SUFFIXES, ".parquet")
     for place, row in rows:
         if not (columns := columns_of(tuple(row))):
             raise place.error("this record lacks the start, end and label of the others.")
-        cells = {
-            role: "" if row[name] is None else str(row[name]) for role, name in columns.items()
-        }
-        if source.suffix not in (*SUFFIXES, ".parquet"):
-            cells = {role: _without_guard(cell) for role, cell in cells.items()}
-        yield Entry(
-            place, **{r: cell if r == "text" else cell.strip() for r, cell in cells.items()}
-        )
-
-
-def _without_guard(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+        cells = {}
+        for role, name in columns.items():
+            cell = "" if row[name] is None else str(row[name])
+            if is_spreadsheet and cell.startswith("'") and _FORMULA.match(cell, 1):
+                cell = cell[1:]
+            cells[role] = cell if role == "text" else cell.strip()
+        yield Entry(place, **cells)
 
 
 def _columns(header: Sequence[str], options: Options) -> dict[str, str]:
@@ -238,7 +232,7 @@ def _find_texts(
         near = [each for each in around if table.path.parent in each.path.parents]
         choices = [near] if len(near) == len(around) else [near, around]
     for sources in choices:
-        collections = _collections(sources, wanted, options)
+        collections = _collections(sources, options)
         found: dict[str, list[Document]] = defaultdict(list)
         for source, document in (pair for pairs in collections for pair in pairs):
             for name in _ids(source, document) & wanted:
@@ -273,10 +267,8 @@ def _find_texts(
     return documents, by_id
 
 
-def _collections(
-    sources: list[Source], wanted: set[str], options: Options
-) -> list[list[tuple[Source, Document]]]:
-    """The texts of each table, and of each folder of text files. Unless named, only wanted ones."""
+def _collections(sources: list[Source], options: Options) -> list[list[tuple[Source, Document]]]:
+    """The texts of each table, and of each folder of text files."""
     groups: dict[object, list[tuple[Source, Document]]] = defaultdict(list)
     for source in sources:
         source.encoding, source.lang = options.encoding, options.lang
@@ -290,17 +282,13 @@ def _collections(
         is_one_text = len(documents) == 1 and documents[0].id == str(source.path)
         key = (source.path.parent, source.suffix) if is_one_text else source
         groups[key] += [(source, document) for document in documents]
-    return [
-        pairs
-        for pairs in groups.values()
-        if options.texts or any(_ids(*pair) & wanted for pair in pairs)
-    ]
+    return list(groups.values())
 
 
 def _read_texts(source: Source, options: Options) -> Iterator[Document]:
     if matches(source, options):  # its column of text holds mentions
         return
-    stream = _STREAMS.get(source.suffix, plain_text.stream_text)
+    stream = _STREAMS.get(source.suffix) or plain_text.stream_text
     columns = TextOptions(text_column=options.text_field or "text", id_column=options.id_field)
     for item in stream(source, columns, Report()):
         if isinstance(item, Document):  # a row that needs another one will say so

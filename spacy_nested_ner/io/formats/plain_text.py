@@ -84,10 +84,8 @@ def _stream_parquet(source: Source, options: TextOptions, report: Report) -> Str
 def _stream_table(kind: str, source: Source, options: TextOptions, report: Report) -> Stream:
     """Of a workbook, every sheet that has the text's column."""
     others: list[list[str]] = []  # the first row of each table that has no texts
-    is_first = True
-    for place, header, rows, sheet in read_tables(
-        source, kind, partial(_find_header, options), report
-    ):
+    is_first, find = True, partial(_find_header, options)
+    for place, header, rows, sheet in read_tables(source, kind, find, report):
         if not header:
             if first_row := next((row for row in rows if isinstance(row, Row)), None):
                 others.append(first_row.cells)
@@ -128,10 +126,8 @@ class _Columns:
         self.header = header
         texts, ids = _named(options.text_column, header), _named(options.id_column or "id", header)
         check_unique(header, place)
-        for kind, name, found in (
-            ("text", options.text_column, texts),
-            ("id", options.id_column, ids),
-        ):
+        wanted = ("text", options.text_column, texts), ("id", options.id_column, ids)
+        for kind, name, found in wanted:
             check_unique([header[found[0]] for _ in found], place)  # in another letter case
             if name is not None and not found:
                 raise place.error(

@@ -61,9 +61,7 @@ def _read_pubtator(source: Source, options: Options, report: Report) -> list[Doc
             documents[-1].text += f" {match[3]}" if match[3] else ""
             trimmed[-1] += f" {match[3]}".rstrip()
         elif match.re is _MENTION:
-            documents[-1].mentions.append(
-                _pubtator_mention(int(match[2]), int(match[3]), match[4], place)
-            )
+            documents[-1].mentions.append(_pubtator_mention(match, place))
     if documents and not source.text.endswith(("\n", "\r")) and _is_cut_off(last, documents):
         raise source.at_offset(len(source.text)).error(CUT_IN_LINE)
     for document, text in zip(documents, trimmed, strict=True):
@@ -76,7 +74,8 @@ def _count_fitting(mentions: list[Mention], text: str) -> int:
     return sum(text[mention.start : mention.end] == mention.text for mention in mentions)
 
 
-def _pubtator_mention(start: int, end: int, rest: str, place: Place) -> Mention:
+def _pubtator_mention(line: re.Match[str], place: Place) -> Mention:
+    start, end, rest = int(line[2]), int(line[3]), line[4]
     if "\t" in rest.strip():
         surface, label = rest.split("\t")[:2]
     else:
@@ -117,7 +116,7 @@ def _read_bioc(source: Source, options: Options, report: Report) -> list[Documen
     source.advice = "If the label is not the infon 'type', name it with --label-field"
     pieces = []
     for number, (place, record) in enumerate(records, 1):
-        id = first_of(record, ("id",), (str, int)) or f"{source.path.stem}:{number}"
+        id = first_of(record, ("id",), (str, int)) or source.default_id(number)
         pieces.append(_pieces(str(id).strip(), record, place, options))
     # Each piece is measured apart, since offsets in bytes do not say where it starts in characters.
     to_code_points([piece for each in pieces for piece in each], options, report)
@@ -181,7 +180,7 @@ def _bioc_mention(annotation: dict[str, Any], place: Place, options: Options) ->
     mention = Mention(tuple(sorted(fragments)) or ((0, 0),), str(label or ""), place=place)
     if all(start == end for start, end in fragments):
         mention.dropped = "about the whole document, with no location"
-    elif len(fragments) == 1:  # corpora spell the gaps between fragments in many ways
+    elif len(fragments) == 1:  # corpora write the gaps between fragments in many ways
         mention.text = first_of(annotation, ("text",), str) or None
     return mention
 
@@ -200,9 +199,8 @@ def _read_pubannotation(source: Source, options: Options, report: Report) -> lis
         if text is None:
             raise place.error("this record has no text. Download the annotations with their text.")
         parts = [record[key] for key in ("sourceid", "divid") if record.get(key) is not None]
-        document = Document(
-            "-".join(map(str, parts)) or id, text, _denotations(record, place), place
-        )
+        id = "-".join(map(str, parts)) or id
+        document = Document(id, text, _denotations(record, place), place)
         for number, track in enumerate(objects(record.get("tracks"), place, "the tracks"), 1):
             layer = str(track.get("project") or number).rstrip("/").rpartition("/")[2]
             document.mentions += _denotations(track, place, layer)
@@ -218,9 +216,8 @@ def _denotations(holder: dict[str, Any], place: Place, layer: str = "") -> list[
         by_id[f"{id} {number}" if id in by_id else id] = read_mentions(value, place, layer)
     relations = objects(holder.get("relations"), place, "the relations")
     chained = (each for each in relations if each.get("pred") == "_lexicallyChainedTo")
-    mentions = join_linked(
-        by_id, ((str(each.get("subj")), str(each.get("obj"))) for each in chained)
-    )
+    links = ((str(each.get("subj")), str(each.get("obj"))) for each in chained)
+    mentions = join_linked(by_id, links)
     for mention in mentions:
         if mention.label == "_FRAGMENT":
             mention.dropped = "a fragment that no mention is chained to"

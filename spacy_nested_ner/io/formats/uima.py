@@ -95,9 +95,8 @@ def _from_json(value: Any, place: Place) -> Iterator[Structure]:
         yield Structure(str(each.get("%ID")), str(each.get("%TYPE")), features, place)
     for view in (first_of(value, ("%VIEWS",), dict) or {}).values():
         members = " ".join(map(str, first_of(view, ("%MEMBERS",), list) or ()))
-        yield Structure(
-            "", "uima.cas.View", {"sofa": first_of(view, ["%SOFA"]), "members": members}, place
-        )
+        features = {"sofa": first_of(view, ["%SOFA"]), "members": members}
+        yield Structure("", "uima.cas.View", features, place)
 
 
 def _from_old_json(value: Any, place: Place) -> Iterator[Structure]:
