@@ -298,6 +298,17 @@ def test_tei(write, read):
     assert read(path, elements="date,persName@type").mentions == [("Ana", "real"), ("May", "date")]
 
 
+def test_a_title_in_running_text_ends_no_line(write, read):
+    editor = """<rs type="PER"><title>Vogue</title>'s editor</rs>"""
+    body = f"<title>Plays</title><p><title>Hamlet</title>, said {editor}.</p>"
+    result = read(write("a.xml", f"<TEI><text>{body}</text></TEI>"))
+    assert result.records[0].text == "Plays\nHamlet, said Vogue's editor."
+    assert result.mentions == [("Vogue's editor", "PER")]
+    assert "not read as mentions: title" in result.report.describe()
+    heading = write("b.xml", "<doc><title>Plays</title>By <persName>Ana</persName></doc>")
+    assert read(heading).records[0].text == "Plays\nBy Ana"
+
+
 def test_enamex_without_a_root_and_other_elements(write, read):
     marked = 'R&D at <ENAMEX TYPE="ORG">Quill</ENAMEX>\nin <TIMEX TYPE="DATE">May</TIMEX>'
     result = read(write("a.sgm", "".join(f"<DOC><DOCNO> {n} </DOCNO>{marked}</DOC>" for n in "ab")))

@@ -151,8 +151,11 @@ class _Writer:
         self.joins = False  # a line break has said that the word goes on
         self.opened: list[Mention] = []  # those that wait for their first character
         self.notes: list[Element] = []
+        self.blocks = _BLOCKS
 
     def run(self, document: Element) -> str:
+        if self.is_tei and not document.has_own_text:
+            self.blocks = _BLOCKS - {"title"}  # in running text, it is the title of some work
         self.content(document, False)
         for note in self.notes:  # after the text, whose sentences they would interrupt
             self.gap = "\n"
@@ -205,7 +208,7 @@ class _Writer:
         elif name in _WORDS:
             self.gap = self.gap or (" " if name != "pc" and not is_running else "")
             self.content(element, True)
-        elif name in _BLOCKS or not is_running:
+        elif name in self.blocks or not is_running:
             self.gap = "\n"
             self.content(element, False)
             self.gap = "\n"
