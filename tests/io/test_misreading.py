@@ -1,4 +1,4 @@
-"""Files that could pass for something else give the right mentions, or say what is in doubt."""
+"""Files that could pass for something else give the right mentions, or say what is ambiguous."""
 
 import io
 import json

@@ -23,10 +23,10 @@ def test_brat_lines(write, read):
     result = read(path := write("a.ann", "\n".join(lines)), discontinuous="drop")
     whole = [("pain", "sign"), ("left and\nright", "side"), ("7", "number")]
     assert result.mentions == whole
-    account = result.report.describe()
-    assert "6 read = 2 kept + 1 adjusted + 3 dropped" in account
-    assert f"discontinuous (see --discontinuous): 1\n      {path}, line 1" in account
-    assert f"not brat annotations were skipped: 1\n      {path}, line 7" in account
+    described = result.report.describe()
+    assert "6 read = 2 kept + 1 adjusted + 3 dropped" in described
+    assert f"discontinuous (see --discontinuous): 1\n      {path}, line 1" in described
+    assert f"not brat annotations were skipped: 1\n      {path}, line 7" in described
 
     def added(**options):
         return sorted(set(read(path, **options).mentions) - set(whole))
