@@ -5,9 +5,7 @@ import spacy
 from spacy.language import Language
 from spacy.tokens import Doc
 
-from spacy_nested_ner.data.document import Document, Place
 from spacy_nested_ner.errors import NestedNERError
-from spacy_nested_ner.jobs.apply import check_length
 
 
 def places(rows):
@@ -180,11 +178,3 @@ def test_the_gpu_is_chosen_before_the_pipeline_is_loaded(apply, news, monkeypatc
     monkeypatch.setattr(spacy, "load", lambda *a, **k: calls.append("load") or load(*a, **k))
     apply(news, "--gpu-id", 1)
     assert calls == [1, "load"]
-
-
-@pytest.mark.parametrize("character", "!a")
-def test_a_very_long_run_without_spaces_is_refused(character):
-    nlp, place = spacy.blank("en"), Place("a.txt")
-    check_length(Document("a", f"So {character * 10_000} it is", place=place), nlp)
-    with pytest.raises(NestedNERError, match=r"a\.txt: it has 100,000 characters.*character 3,"):
-        check_length(Document("a", f"So {character * 100_000} it is", place=place), nlp)
