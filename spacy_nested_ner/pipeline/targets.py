@@ -73,8 +73,8 @@ def read_gold(
     read = [_read(*pair, cfg, unreachable) for pair in zip(examples, texts, strict=True)]
     docs = [words.doc for words in texts]
     gold, skipped = model.scan(docs, [own for own, _ in read], is_corpus=is_corpus)
-    for text, edges, label, reason in skipped:
-        unreachable[reason].append(read[text][1][edges, label])
+    for text, edges, label, why in skipped:
+        unreachable[why].append(read[text][1][edges, label])
     for reason, lost in unreachable.items():
         if reason not in already_told:
             already_told.add(reason)

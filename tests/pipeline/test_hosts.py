@@ -1,4 +1,4 @@
-"""The component carries its segmentation, whatever pipeline it is in and however text is spelled."""
+"""The component carries its segmentation: in any pipeline, and however a text is spelled."""
 
 import json
 import pickle
