@@ -93,7 +93,7 @@ def test_a_spacy_file_too_large_to_read_is_refused(write, monkeypatch):
 
 
 def test_convert_reads_brat_back_unchanged(write):
-    records = read_documents(write("out.brat"), Options(), Report())
+    records = read_documents(write("out.brat"), Options(unchanged="keep"), Report())
     assert {record.id: record.text for record in records} == TEXTS
     assert [
         [record.id, mention.start, mention.end, mention.label]
