@@ -170,13 +170,12 @@ def test_label_studio(label_studio, first_round, run, read, corpus, write, monke
     run("suggest", "texts.jsonl", "tasks.json", "--to", "labelstudio", "-n", BATCH)
     config = {"label_config": Path("tasks.labels.xml").read_text()}
     client.patch(f"/api/projects/{other}/", json=config)
-    upload = {"tasks.json": Path("tasks.json").read_bytes()}
+    upload = {"file": ("tasks.json", Path("tasks.json").read_bytes())}
     assert (
         client.post(f"/api/projects/{other}/import", files=upload).json()["prediction_count"] == 6
     )
 
-    shown = client.get(f"/api/projects/{number}/next/").json()
-    assert shown["predictions"][0]["model_version"] == "spacy-nested-ner"
+    assert client.get(f"/api/projects/{number}/").json()["model_version"] == "spacy-nested-ner"
 
     token = os.environ["LABEL_STUDIO_API_KEY"]
     assert not any(token.encode() in p.read_bytes() for p in Path().rglob("*") if p.is_file())
