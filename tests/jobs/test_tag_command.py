@@ -4,7 +4,7 @@ from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
 from spacy_nested_ner.errors import NestedNERError
-from spacy_nested_ner.pipeline import tagger as tagger_module
+from spacy_nested_ner.pipeline import loading
 from spacy_nested_ner.pipeline.loading import Tagger
 
 
@@ -29,7 +29,7 @@ def test_only_the_components_that_tags_need_run(tagger):
 
 
 def test_coarse_tags_from_rules_serve_across_windows(tmp_path, monkeypatch):
-    monkeypatch.setattr(tagger_module, "_WINDOW", 2)
+    monkeypatch.setattr(loading, "_WINDOW", 2)
     nlp = spacy.blank("en")
     nlp.add_pipe("attribute_ruler").add([[{"IS_DIGIT": True}]], {"POS": "NUM"})
     nlp.to_disk(tmp_path)

@@ -17,7 +17,7 @@ from spacy_nested_ner.errors import NestedNERError
 from spacy_nested_ner.io.texts import Texts
 from spacy_nested_ner.jobs import runners
 from spacy_nested_ner.jobs.apply import ApplyJob
-from spacy_nested_ner.lexicon import chunks
+from spacy_nested_ner.lexicon import counting
 from spacy_nested_ner.training.lexicon_step import run_lexicon_job
 
 pytestmark = pytest.mark.usefixtures("small_batches")
@@ -25,7 +25,7 @@ pytestmark = pytest.mark.usefixtures("small_batches")
 
 @pytest.fixture
 def small_chunks(monkeypatch):
-    monkeypatch.setattr(chunks.join_chunks, "__defaults__", (100,))
+    monkeypatch.setattr(counting.join_chunks, "__defaults__", (100,))
 
 
 @pytest.mark.parametrize("method", ["fork", pytest.param("spawn", marks=pytest.mark.slow)])
