@@ -7,6 +7,8 @@ from spacy.training import Example
 from spacy.util import fix_random_seed
 from thinc.api import Adam
 
+from spacy_nested_ner.data.text import FINGERPRINT_KEY
+
 TEXTS = [
     "She studied at [ORG the University of [GPE Oslo]] last year .",
     "[PER Ana Silva] leads [ORG the [ORG Bank of [GPE Ghana]] board] now .",
@@ -82,7 +84,10 @@ class Kit:
     def train(self, nlp, examples=None, steps=80, rate=0.01, initialize=True):
         examples = examples or self.examples(nlp, key=nlp.get_pipe("nested_ner").key)
         if initialize:
-            nlp.initialize(lambda: examples * 2)  # an n-gram enters the lexicon when seen twice
+            copies = [Example(each.predicted, each.reference.copy()) for each in examples]
+            for each in copies:  # an n-gram enters the lexicon when two documents have it
+                each.reference.user_data[FINGERPRINT_KEY] = None
+            nlp.initialize(lambda: examples + copies)
         optimizer = Adam(rate)
         for step in range(steps):
             optimizer.learn_rate = rate * min(1, 2 - 2 * step / steps)
