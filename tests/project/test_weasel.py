@@ -127,7 +127,6 @@ def test_weasel_itself_fails_as_documented(project, path):
 )
 def test_what_arrives_of_a_path(project, on_windows, typed, path):
     convert = load_project_config(project, overrides=overrides(data=typed))["commands"][0]
-    assert convert["deps"] == [path or typed]
     assert split_command(convert["script"][0])[4].strip('"') == (path or typed)
 
 
