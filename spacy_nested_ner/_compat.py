@@ -1,7 +1,8 @@
 """Every use of another library's private API, each with its reason and the versions it needs."""
 
 import os
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -40,6 +41,15 @@ def unchecked_run(session: Any) -> Any:
     Its C++ makes the same checks. Seen in 1.20 to 1.32.
     """
     return session._sess.run
+
+
+class AfterMemoryZone:
+    """For a tokenizer's `memory_zone` to yield. spaCy 3.8 closes the vocabulary's zone after the
+    tokenizer's, and has no hook for that moment but that it lets go of this object.
+    """
+
+    def call(self, function: Callable, *arguments: Any) -> None:
+        weakref.finalize(self, function, *arguments).atexit = False
 
 
 class Rehearsable:

@@ -23,8 +23,9 @@ from .document import (
     Place,
 )
 from .nesting import Extent
-from .segmentation import cut_text, token_texts
+from .segmentation import cut_text
 from .spans import mentions_under, own_id, read_spans, spans_under, write_mentions
+from .tokenizer import token_texts
 
 # The fields of a Document that Doc.user_data keeps, where they are set.
 _FINDINGS = ("group", "lost", "is_negative", "pre_annotated", "guess", "task", "url")

@@ -23,15 +23,11 @@ from .cuts import Cuts, Miss, are_infixes_worth, cut_word, learn_affixes, propos
 from .document import Document, Mention
 from .nesting import Extent
 from .text import UNSPACED_CLUSTER, Spelling, is_unspaced, respell
+from .tokenizer import PATTERNS, LinearTokenizer, token_texts
 
 SEGMENTER = {"@tokenizers": "spacy-nested-ner.Segmenter.v1"}  # for [nlp.tokenizer]
 
-# spaCy's rules take quadratic time or more over characters with no space between them.
-_LONGEST_RUN = 256
-_LONG_RUN = re.compile(rf"(?<!\S)\S{{{_LONGEST_RUN + 1},}}")
-_PART_OF_RUN = re.compile(rf"\S{{{_LONGEST_RUN // 2},{_LONGEST_RUN - 1}}}\W|\S{{1,{_LONGEST_RUN}}}")
 _WORD_OR_SPACE = re.compile(r"\S(?:.*\S)?|\s+", re.DOTALL)
-_PATTERNS = ("prefix_search", "suffix_search", "infix_finditer", "token_match", "url_match")
 _RANGES: Any = [IDX, LENGTH]
 _SPELLING: Any = [ORTH, SPACY]
 _FEATURES: Any = [TAG, POS, MORPH, LEMMA, ENT_TYPE]  # what an encoder may take from others
@@ -109,25 +105,6 @@ class Segmented:
             places = host.to_array(IDX).astype(int).searchsorted(starts, "right") - 1
             self.doc.from_array(_FEATURES, features[places])
         return self
-
-
-class LinearTokenizer(Tokenizer):
-    """spaCy's tokenizer, which is given a very long run of characters in parts."""
-
-    @classmethod
-    def like(cls, other: Any) -> Self:
-        patterns = (getattr(other, name) for name in _PATTERNS)
-        return cls(other.vocab, other.rules, *patterns, other.faster_heuristics)
-
-    def __call__(self, text: str) -> Doc:
-        tokenize = super().__call__
-        if len(text) <= _LONGEST_RUN or max(map(len, text.split()), default=0) <= _LONGEST_RUN:
-            return tokenize(text)
-        runs = (_PART_OF_RUN.finditer(text, *run.span()) for run in _LONG_RUN.finditer(text))
-        cuts = [part.start() for parts in runs for part in list(parts)[1:]]
-        docs = [tokenize(text[start:end]) for start, end in pairwise([0, *cuts, len(text)])]
-        spaces = [space for doc in docs for space in doc.to_array(SPACY).tolist()]
-        return Doc(self.vocab, [word for doc in docs for word in token_texts(doc)], spaces)
 
 
 # For each Doc: its segmenter and that one's n_changes, its length, and its words if they are not
@@ -236,8 +213,9 @@ class Segmenter(LinearTokenizer):
         return self
 
     def __reduce__(self) -> tuple:
-        patterns = (getattr(self, name) for name in _PATTERNS)
-        return type(self), (self.vocab, self.rules, *patterns, self.faster_heuristics), vars(self)
+        patterns = (getattr(self, name) for name in PATTERNS)
+        arguments = self.vocab, self.rules, *patterns, self.faster_heuristics
+        return type(self), arguments, {"cuts": self.cuts}
 
 
 def create_segmenter_v1() -> Callable[[Language], Segmenter]:
@@ -267,7 +245,7 @@ def segmenter_for(nlp: Language) -> Segmenter:
 
 def _has_regex_rules(tokenizer: Any) -> bool:
     """spaCy saves no others."""
-    rules = filter(None, (getattr(tokenizer, name, True) for name in _PATTERNS))
+    rules = filter(None, (getattr(tokenizer, name, True) for name in PATTERNS))
     return all(isinstance(getattr(rule, "__self__", None), re.Pattern) for rule in rules)
 
 
@@ -346,8 +324,3 @@ def cut_text(vocab: Vocab, text: str, edges: Iterable[int]) -> Doc:
                 words.append(piece)
                 spaces.append(False)
     return Doc(vocab, words, spaces)
-
-
-def token_texts(doc: Doc) -> list[str]:
-    """Much quicker than making each Token."""
-    return list(map(doc.vocab.strings.__getitem__, doc.to_array(ORTH).tolist()))

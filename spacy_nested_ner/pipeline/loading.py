@@ -17,7 +17,7 @@ from spacy.vocab import Vocab
 from tqdm import tqdm
 
 from ..data.document import Place
-from ..data.segmentation import LinearTokenizer
+from ..data.tokenizer import LinearTokenizer
 from ..errors import NestedNERError
 from ..files import atomic_write
 from ..io.formats.docbin import parse_docbin
