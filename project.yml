@@ -11,7 +11,7 @@ vars:
   # The workflows distill (with a teacher) and starter take this default for "none".
   data: "./assets/sample"
   lang: "en"
-  # A name in configs/: default, frozen, transformer, holistic or hire.
+  # A name in configs/: default, subword, frozen, transformer, holistic or hire.
   config: "default"
   # The reading flags of `nested-ner convert`, as in "discontinuous=cover annotator=ana".
   convert_options: ""

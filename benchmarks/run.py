@@ -60,6 +60,7 @@ VARIANTS: dict[str, dict[str, str]] = {
         "overrides": "training.eval_frequency=100000",
     },
     "transformer": {"config": "transformer"},
+    "subword": {"config": "subword"},
     "frozen": {"config": "frozen"},
     "continuous": {"convert_options": "discontinuous=join"},
 }

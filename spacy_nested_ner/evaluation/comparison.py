@@ -59,6 +59,14 @@ class Comparison:
         view.unjudged = set() if is_inner else self.unjudged
         return view
 
+    def of_kind(self, *, is_discontinuous: bool) -> "Comparison":
+        view = copy(self)
+        view.gold, view.predicted = (
+            frozenset(each for each in side if each.is_continuous != is_discontinuous)
+            for side in (self.gold, self.predicted)
+        )
+        return view
+
     def calibration_pairs(self) -> list[tuple[float, bool]]:
         """Each score, and whether its mention is right.
 

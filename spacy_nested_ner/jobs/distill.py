@@ -14,13 +14,14 @@ from ..data.docs import to_doc
 from ..data.document import PARTS, Document
 from ..data.text import FINGERPRINT_KEY
 from ..errors import NestedNERError
-from ..files import check_outputs, lock
+from ..files import atomic_write, check_outputs, lock
 from ..io.texts import Texts
 from ..model.encoders.frozen import frozen_layers
+from ..model.encoders.wordpieces import save_embeddings
 from ..pipeline.component import NestedNER
 from ..pipeline.loading import load_pipeline
+from ..training.config import has_bilstm
 from ..training.settings import BEST, Settings, split_files
-from ..training.student_vectors import write_student_vectors
 from ..training.train import (
     CACHE,
     Log,
@@ -34,6 +35,7 @@ from .preparing import prepare_corpus
 from .teacher import Teacher, match_labels
 
 _STUDENT = {"training.max_epochs": 6, "training.dropout": 0.2}
+_WORDPIECES = "components.nested_ner.model.tok2vec.wordpieces"
 _GOLD_SHARE, _MOST_COPIES = 0.4, 3  # the gold is repeated until it is this share of the words
 _HELD_OUT_SHARE, _MOST_HELD_OUT = 0.1, 200  # passages for dev and for test, where there is no gold
 _FEWEST_PASSAGES = 3
@@ -166,10 +168,12 @@ def _write_student_corpus(
     write_docs({files["train"]: once + repeats})
     pipes = (pipe for _, pipe in teacher.pipeline if isinstance(pipe, NestedNER))
     layers = [layer for pipe in pipes for layer in frozen_layers(pipe.model)]
-    if layers and not settings.vectors:
-        settings = replace(settings, vectors=str(work / "vectors"))
-        words = (token.text for doc in once for token in doc)
-        write_student_vectors(layers[0], words, settings.lang, Path(settings.vectors))
+    if layers and not settings.vectors and has_bilstm(settings):
+        # From the teacher's own copy, so that nothing is downloaded.
+        path, tokenizer = work / "wordpieces.safetensors", layers[0].shim.sizes["tokenizer"]
+        with atomic_write(path) as scratch:
+            save_embeddings(tokenizer, layers[0].module.transformer, scratch)
+        settings = replace(settings, overrides={_WORDPIECES: str(path)} | settings.overrides)
     return settings, files
 
 

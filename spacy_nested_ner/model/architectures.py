@@ -38,10 +38,13 @@ def build_bilstm_encoder_v1(
     learn_rate_scale: float = 1.0,
     use_layout: bool = True,
     capitals_rate: float = 0.1,
+    bottleneck: int | None = 96,
+    wordpieces: str | None = None,
+    wordpiece_width: int = 192,
 ) -> Tok2Vec:
     sizes = {"depth": depth, "word_width": word_width, "character_width": character_width}
     rates = {"word_dropout": word_dropout, "character_dropout": character_dropout}
-    check_at_least(1, width=width, **sizes)
+    check_at_least(1, width=width, bottleneck=bottleneck, wordpiece_width=wordpiece_width, **sizes)
     check_at_least(0, tag_width=tag_width)
     _check_multiple("width", width, 2)
     _check_fraction(capitals_rate=capitals_rate, **rates)
@@ -54,6 +57,8 @@ def build_bilstm_encoder_v1(
         use_static_vectors=include_static_vectors,
         use_lexicon=use_lexicon,
         use_layout=use_layout,
+        bottleneck=bottleneck,
+        wordpieces=None if wordpieces is None else (wordpieces, wordpiece_width),
     )
 
 

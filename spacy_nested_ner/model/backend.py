@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import count
+from threading import Lock
 from typing import Any, Generic, Protocol, TypeVar
 
 # Its official builds otherwise send usage reports to Microsoft. It reads this as it starts.
@@ -23,7 +24,7 @@ from torch import Tensor, nn
 
 from .._compat import unchecked_run
 from ..errors import NestedNERError, check_at_least
-from .features import Floats
+from .features import Floats, Ints
 from .tracing import Graph, InInt8, Traced
 
 FORMAT_VERSION = 2
@@ -51,12 +52,14 @@ class Backend(Protocol):
     """Runs a network's kernels on numpy arrays. In training alone, the result is a tensor."""
 
     words_at_once: int  # in an encoder, with their padding
+    word_cache: "RowCache | None"  # it ends with the backend, and so with the weights
 
     def __call__(self, kernel: Callable[..., Tensor], *arguments: Any) -> Any: ...
 
 
 class TorchBackend:
     words_at_once = 2048
+    word_cache: "RowCache | None" = None
 
     def __init__(self, device: torch.device, *, is_training: bool = False) -> None:
         self._device, self._is_training = device, is_training
@@ -80,6 +83,7 @@ class OnnxBackend:
     def __init__(self, in_int8: InInt8) -> None:
         self._in_int8 = in_int8
         self._sessions: dict[str, Any] = {}
+        self.word_cache: RowCache | None = RowCache()
 
     def __call__(self, kernel: Any, *arguments: Any) -> Floats:
         if kernel.__name__ not in self._sessions:
@@ -98,6 +102,30 @@ class OnnxBackend:
         stand_ins = [*map(stand_in, arguments)]
         session = open_session(graph.finish(kernel(*stand_ins).name))
         return unchecked_run(session), [each.name for each in _leaves(stand_ins)], graph.tables
+
+
+class RowCache:
+    """Rows by a hash, in a fixed number of slots. A new row evicts the one in its slot."""
+
+    def __init__(self, size: int = 2**15) -> None:
+        self._keys, self._lock = np.zeros(size, dtype=np.int64), Lock()
+        self._rows: Floats | None = None
+
+    def get(self, keys: Ints, width: int, compute: Callable[[Ints], Floats]) -> Floats:
+        """`compute` is given the places of the missing keys. No key is 0."""
+        slots = keys % len(self._keys)
+        with self._lock:
+            if self._rows is None:
+                self._rows = np.zeros((len(self._keys), width), dtype=np.float32)
+            rows, (missing,) = self._rows.take(slots, 0), (self._keys.take(slots) != keys).nonzero()
+        if len(missing):
+            rows[missing] = new = compute(missing)
+            slots, keys = slots.take(missing), keys.take(missing)
+            with self._lock:
+                self._keys[slots] = keys
+                won = self._keys.take(slots) == keys  # two may want one slot
+                self._rows[slots[won]] = new[won]
+        return rows
 
 
 def _leaves(values: Iterable[Any]) -> list[Any]:

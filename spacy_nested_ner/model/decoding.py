@@ -48,6 +48,13 @@ class Proposals(NamedTuple):
     may_cross: Bools
 
 
+class Thresholds(NamedTuple):
+    """Least probabilities. With None, a mention has to be likelier than none."""
+
+    continuous: float | None
+    discontinuous: float | None
+
+
 def min_probability(threshold: float | None) -> float:
     return 0.5 if threshold is None else threshold
 

@@ -21,7 +21,7 @@ from ..errors import NestedNERError
 from ..lexicon import Lexicon
 from ..lexicon.lexicon import merge_lexicons
 from .backend import has_bfloat16
-from .decoding import Candidates, ScoredMention, min_probability
+from .decoding import Candidates, ScoredMention, Thresholds, min_probability
 from .encoders.bilstm import BiLSTMLayer
 from .encoders.encoder import (
     FittedLayer,
@@ -56,7 +56,7 @@ class Chart:
 
     def decode(
         self,
-        threshold: float | None,
+        thresholds: Thresholds,
         fixed: Sequence[Sequence[Extent]] = (),
         *,
         tree_only: bool = False,
@@ -69,7 +69,7 @@ class Chart:
             for start, end in spans
         ]
         found: list[list[ScoredMention]] = [[] for _ in firsts[1:]]
-        for edges, label, probability in self._mentions(threshold, in_words, tree_only):
+        for edges, label, probability in self._mentions(thresholds, in_words, tree_only):
             doc = bisect_right(firsts, tokens.item(edges[0])) - 1
             # An end follows its last word, whatever whitespace comes after that.
             own = [tokens.item(edge - k % 2) + k % 2 - firsts[doc] for k, edge in enumerate(edges)]
@@ -77,11 +77,12 @@ class Chart:
         return found
 
     def _mentions(
-        self, threshold: float | None, fixed: Sequence[Extent] = (), tree_only: bool = False
+        self, thresholds: Thresholds, fixed: Sequence[Extent] = (), tree_only: bool = False
     ) -> list[ScoredMention]:
         """The same for the whole batch, in words."""
-        parts = self._score(None if tree_only else min_probability(threshold))
-        return self._head.module.decode(parts, self._head.classes, threshold, fixed, tree_only)
+        parts = self._score(None if tree_only else min_probability(thresholds.discontinuous))
+        head = self._head
+        return head.module.decode(parts, head.classes, thresholds.continuous, fixed, tree_only)
 
     def _score(self, min_probability: float | None = None) -> Iterator[Candidates]:
         """The candidates, a bounded part of the batch at a time.
@@ -134,11 +135,11 @@ class Chart:
         batch = head.batch(words, np.arange(len(words)), words.lengths[words.lengths > 0])
         return head.module.loss(vectors, batch, Gold.join(gold))
 
-    def as_gold(self, threshold: float | None, n_labels: int) -> list[Gold]:
+    def as_gold(self, thresholds: Thresholds, n_labels: int) -> list[Gold]:
         """The mentions, for `loss`. They say nothing of the labels that this model lacks."""
         is_new = np.arange(n_labels) >= self._head.classes.labels.shape[1]
         gold = Gold([], [], np.tile(is_new, (len(self.words), 1)))
-        return [gold.with_mentions([mention[:2] for mention in self._mentions(threshold)])]
+        return [gold.with_mentions([mention[:2] for mention in self._mentions(thresholds)])]
 
     def uncertainty(self) -> Floats:
         """For each word of the batch, its share of the errors that the model itself expects."""
@@ -208,7 +209,7 @@ class NestedModel(Model[list[Doc], Chart]):
         if terms and not self._bilstms():
             raise NestedNERError(
                 "Only the BiLSTMEncoder reads a term list. Leave out --terms, or use the "
-                "default, frozen, transformer or hire config."
+                "default, subword, frozen, transformer or hire config."
             )
         self.trained_on.clear()
         load_transformers_safely(self.tok2vec)

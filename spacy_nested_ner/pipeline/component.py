@@ -1,13 +1,12 @@
 """The nested_ner component."""
 
-import math
 import warnings
 from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 from spacy.language import Language
@@ -25,9 +24,10 @@ from ..data.spans import exact_extent, write_mentions
 from ..data.text import doc_fingerprint
 from ..errors import NestedNERError, NestedNERWarning
 from ..lexicon import Lexicon, build_lexicon
-from ..model.decoding import largest_non_crossing
+from ..model.decoding import Thresholds, largest_non_crossing
 from ..model.gold import Edges, Gold
 from ..model.nested import NestedModel
+from .calibration import Calibration
 from .targets import check_gold_is_under, gold_labels, load_terms, read_gold, read_mentions
 
 FORMAT_VERSION = 2
@@ -37,8 +37,7 @@ _SEGMENTER = "segmenter"
 Rules = dict[Mention, Span]
 Prediction = tuple[list[Mention], Rules]  # a Doc's mentions: the model's, and the rules'
 _DOCUMENT_CHARACTERS = 20_000
-_EDGE = 1e-7
-_PRIOR_STRENGTH = 5.0  # a pull towards no calibration, which only a small dev set feels
+UNFITTED_THRESHOLD = 0.35
 
 
 class NestedNER(Rehearsable, TrainablePipe):
@@ -55,17 +54,19 @@ class NestedNER(Rehearsable, TrainablePipe):
         scorer: Callable | None,
         **settings: Any,
     ) -> None:
-        threshold = settings["threshold"]
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise NestedNERError(f"The threshold is {threshold}. It must be from 0 to 1, or null.")
+        for key in "threshold", "discontinuous_threshold":
+            if settings[key] not in (None, "auto") and not 0 <= settings[key] <= 1:
+                raise NestedNERError(
+                    f'The {key} is {settings[key]}. It must be from 0 to 1, "auto" or null.'
+                )
         self.vocab, self.model, self.name, self.scorer = vocab, model, name, scorer
         self.cfg = {
             **settings,
             "configured": settings,
             "labels": [],
-            "calibration": list(Calibration()),
             "format_version": FORMAT_VERSION,
         }
+        self.reset_calibration()
         self._already_told: set[str] = set()
         model.attrs[_SEGMENTER] = b""
 
@@ -129,7 +130,7 @@ class NestedNER(Rehearsable, TrainablePipe):
 
         listed = load_terms(Path(terms), nlp.lang or "xx", read_term) if terms else {}
         self.model.build_from(docs, built, len(self.labels), Path(cache) if cache else None, listed)
-        self.cfg["calibration"] = list(Calibration())
+        self.reset_calibration()
         self._already_told.clear()
         self.scan(examples)
 
@@ -166,7 +167,7 @@ class NestedNER(Rehearsable, TrainablePipe):
             _fixed_spans(own, words) if own else [] for own, words in zip(rules, texts, strict=True)
         ]
         chart = self.model.predict([words.doc for words in texts])
-        found = chart.decode(self._raw_threshold(), fixed, tree_only=self.cfg["tree_only"])
+        found = chart.decode(self._raw_thresholds(), fixed, tree_only=self.cfg["tree_only"])
         calibration, labels = Calibration(*self.cfg["calibration"]), self.cfg["labels"]
 
         def to_mention(words: Segmented, edges: Edges, label: int, probability: float) -> Mention:
@@ -227,7 +228,8 @@ class NestedNER(Rehearsable, TrainablePipe):
                 stacklevel=2,
             )
         elif not all(token.is_space for doc in docs for token in doc):
-            gold = self.initial_model.predict(docs).as_gold(self._raw_threshold(), len(self.labels))
+            chart = self.initial_model.predict(docs)
+            gold = chart.as_gold(self._raw_thresholds(), len(self.labels))
             losses[self.name] += self._learn(docs, gold, drop, sgd)
         return losses
 
@@ -249,7 +251,7 @@ class NestedNER(Rehearsable, TrainablePipe):
     def _learn(
         self, docs: list[Doc], gold: list[Gold], drop: float, sgd: Optimizer | None
     ) -> float:
-        self.cfg["calibration"] = list(Calibration())  # it was fitted to the old weights
+        self.reset_calibration()  # it was fitted to the old weights
         set_dropout_rate(self.model, drop)
         chart, backprop = self.model.begin_update(docs)
         loss: Any = chart.loss(gold)
@@ -283,9 +285,19 @@ class NestedNER(Rehearsable, TrainablePipe):
         for label in self.labels:
             self.vocab.strings.add(label, allow_transient=False)  # type: ignore[call-arg]
 
-    def _raw_threshold(self) -> float | None:
-        threshold = self.cfg["threshold"]
-        return None if threshold is None else Calibration(*self.cfg["calibration"]).undo(threshold)
+    @property
+    def thresholds(self) -> tuple[float | None, float | None]:
+        """The least score of a continuous mention, and of a discontinuous one."""
+        own, other = self.cfg["threshold"], self.cfg["discontinuous_threshold"]
+        fitted = self.cfg["fitted_thresholds"] if own == "auto" else (own, own)
+        return fitted[0], fitted[1] if other == "auto" else other
+
+    def _raw_thresholds(self) -> Thresholds:
+        undo = Calibration(*self.cfg["calibration"]).undo
+        return Thresholds(*(None if each is None else undo(each) for each in self.thresholds))
+
+    def reset_calibration(self) -> None:
+        self.cfg.update(calibration=[*Calibration()], fitted_thresholds=[UNFITTED_THRESHOLD] * 2)
 
 
 def _read_rules(doc: Doc, key: str | None) -> Rules:
@@ -362,37 +374,3 @@ def _explained(source: str, cfg: Mapping[str, Any]) -> Iterator[None]:
             f"was saved. Undo any override of the model's sizes, or install or copy the pipeline "
             f"again. The cause: {type(error).__name__}: {error}"
         ) from error
-
-
-class Calibration(NamedTuple):
-    """Platt scaling: calibrated logit = slope * logit + shift."""
-
-    slope: float = 1.0
-    shift: float = 0.0
-
-    def apply(self, probability: float) -> float:
-        return _sigmoid(self.slope * _logit(probability) + self.shift)
-
-    def undo(self, score: float) -> float:
-        return _sigmoid((_logit(score) - self.shift) / self.slope)
-
-    @classmethod
-    def fit(cls, probabilities: Sequence[float], right: Sequence[bool]) -> "Calibration":
-        inputs = np.array([[_logit(p), 1.0] for p in probabilities]).reshape(-1, 2)
-        # Newton's method overshoots where the sigmoid is flat, so it starts where it is steepest.
-        weights, prior = np.zeros(2), np.array(cls())
-        for _ in range(50):
-            scores = 0.5 + 0.5 * np.tanh(inputs @ weights / 2)
-            gradient = inputs.T @ (scores - right) + _PRIOR_STRENGTH * (weights - prior)
-            curvature = (inputs.T * scores * (1 - scores)) @ inputs + _PRIOR_STRENGTH * np.eye(2)
-            weights -= np.linalg.solve(curvature, gradient)
-        return cls(*weights.tolist()) if weights[0] > 0.01 else cls()
-
-
-def _logit(probability: float) -> float:
-    probability = min(max(probability, _EDGE), 1 - _EDGE)
-    return math.log(probability / (1 - probability))
-
-
-def _sigmoid(logit: float) -> float:
-    return 0.5 + 0.5 * math.tanh(logit / 2)

@@ -1,47 +1,84 @@
-"""What the dev set decides once training is over: the scores' calibration, and int8."""
+"""What the dev set decides once training is over: calibration, the thresholds, and int8."""
 
 from collections.abc import Sequence
-from typing import Any
 
+import numpy as np
 from spacy.language import Language
 from spacy.training import Example
 
+from ..evaluation.comparison import Comparison, find_changes
 from ..model.encoders.bilstm import BiLSTMLayer
 from ..model.features import Words
-from ..pipeline.component import Calibration, NestedNER
+from ..pipeline.calibration import Calibration
+from ..pipeline.component import NestedNER
 from ..pipeline.scorer import compare_docs
 
-# Below the usual threshold, so that the fit also holds for a user who lowers it.
-_LOWEST_SCORE = 0.2
-_MOST_F1_LOST = 0.001
+# Of a continuous and of a discontinuous mention: under the thresholds that are usually chosen.
+_LOWEST_SCORES = 0.2, 0.05
+_LOWEST_THRESHOLD = 0.15  # a model that has learned little would otherwise mark everything
+_FEWEST_DISCONTINUOUS = 20  # in the dev set, for a threshold of their own
 
 
 def calibrate(nlp: Language, pipe: NestedNER, examples: Sequence[Example]) -> None:
-    """Make a score the probability of being right."""
-    examples = [example for example in examples if pipe.key in example.reference.spans]
-    settings = dict(pipe.cfg)
-    pipe.cfg.update(calibration=list(Calibration()), rules_spans_key=None)
-    if settings["threshold"] is not None:
-        pipe.cfg["threshold"] = min(settings["threshold"], _LOWEST_SCORE)
-    docs = nlp.pipe(example.predicted.copy() for example in examples)
-    pairs = []
-    for example, doc in zip(examples, docs, strict=True):
-        pairs += compare_docs(example.reference, doc, settings).calibration_pairs()
+    """Make a score the probability of being right, and find the thresholds for the best F1.
+
+    A guess raises F1 just if it is likelier than half of the F1. That is steadier than the best
+    cut on a small dev set.
+    """
+    pipe.reset_calibration()
+    settings, (own, other) = dict(pipe.cfg), pipe.thresholds
+    if own is not None:
+        pipe.cfg["threshold"] = min(own, _LOWEST_SCORES[0])
+        pipe.cfg["discontinuous_threshold"] = other and min(other, _LOWEST_SCORES[1])
+    pipe.cfg["rules_spans_key"] = None
+    comparisons = _compare(nlp, pipe, examples)
+    pipe.cfg.update(settings)
+
+    fitted, threshold = _fit([each.of_kind(is_discontinuous=False) for each in comparisons])
+    in_use = threshold if settings["threshold"] == "auto" else own
+    if in_use is not None and fitted.undo(in_use) < _LOWEST_SCORES[0] / 2:
+        return  # far outside what was seen, as for a barely trained model
+    thresholds = [threshold, threshold]
+    discontinuous = [each.of_kind(is_discontinuous=True) for each in comparisons]
+    if sum(len(each.gold) for each in discontinuous) >= _FEWEST_DISCONTINUOUS:
+        theirs, threshold = _fit(discontinuous)
+        thresholds[1] = fitted.apply(max(theirs.undo(threshold), _LOWEST_SCORES[1]))
+    pipe.cfg.update(calibration=[*fitted], fitted_thresholds=[round(t, 3) for t in thresholds])
+
+
+def _fit(comparisons: Sequence[Comparison]) -> tuple[Calibration, float]:
+    """The calibration, and half of the best F1 that any threshold gives."""
+    pairs = [pair for each in comparisons for pair in each.calibration_pairs()]
     fitted = Calibration.fit([score for score, _ in pairs], [right for _, right in pairs])
-    if settings["threshold"] is not None and fitted.undo(settings["threshold"]) < _LOWEST_SCORE / 2:
-        fitted = Calibration()  # far outside what was seen, as for a barely trained model
-    pipe.cfg.update(settings, calibration=list(fitted))
+    guesses = [(m.score, m in each.gold) for each in comparisons for m in each.predicted]
+    n_right = np.cumsum([is_right for _, is_right in sorted(guesses, reverse=True)])
+    sizes = np.arange(1, len(guesses) + 1) + sum(len(each.gold) for each in comparisons)
+    return fitted, float((n_right / sizes).max(initial=_LOWEST_THRESHOLD))
 
 
-def choose_precision(nlp: Language, pipe: NestedNER, examples: Sequence[Example]) -> dict[str, Any]:
-    """Turn int8 on wherever it costs no F1. Return the pipeline's scores as it is left."""
-    scores, encoder = nlp.evaluate(examples), pipe.model.tok2vec
-    words, key = Words(pipe.segment([each.predicted for each in examples])), f"spans_{pipe.key}_f"
-    for with_head in True, False:  # the encoder alone has most of the gain
-        if not (isinstance(encoder, BiLSTMLayer) and encoder.use_int8(words, with_head=with_head)):
-            break
-        in_int8 = nlp.evaluate(examples)
-        if (in_int8[key] or 0) >= (scores[key] or 0) - _MOST_F1_LOST:
-            return in_int8
-        encoder.use_float32()
-    return scores
+def choose_precision(nlp: Language, pipe: NestedNER, examples: Sequence[Example]) -> None:
+    """Turn int8 on, unless the dev set shows that it does harm."""
+    encoder = pipe.model.tok2vec
+    if not isinstance(encoder, BiLSTMLayer) or not encoder.can_use_int8:
+        return
+    exact = _compare(nlp, pipe, examples)
+    words = Words(pipe.segment([each.predicted for each in examples]))
+    for with_head in (True, False) if words else ():  # the encoder alone has most of the gain
+        encoder.use_int8(words, with_head=with_head)
+        if not is_worse(_compare(nlp, pipe, examples), exact):
+            return
+    encoder.use_float32()
+
+
+def is_worse(new: Sequence[Comparison], old: Sequence[Comparison]) -> bool:
+    """McNemar's test on the mentions that changed, at two standard deviations."""
+    kinds = [change.kind for pair in zip(old, new, strict=True) for change in find_changes(*pair)]
+    broke, fixed = kinds.count("broke"), kinds.count("fixed")
+    return broke - fixed > 2 * (broke + fixed) ** 0.5
+
+
+def _compare(nlp: Language, pipe: NestedNER, examples: Sequence[Example]) -> list[Comparison]:
+    examples = [example for example in examples if pipe.key in example.reference.spans]
+    docs = nlp.pipe(example.predicted.copy() for example in examples)
+    pairs = zip(examples, docs, strict=True)
+    return [compare_docs(example.reference, doc, pipe.cfg) for example, doc in pairs]

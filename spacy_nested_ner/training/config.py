@@ -47,6 +47,11 @@ def build_config(
     return Config().from_str(config.to_str(), interpolate=False, overrides=settings.overrides)
 
 
+def has_bilstm(settings: Settings) -> bool:
+    model = load_config(find_config(settings.config))["components"][COMPONENT]["model"]
+    return "BiLSTMEncoder" in model["tok2vec"]["@architectures"]
+
+
 def find_segmentation(settings: Settings) -> Segmenter | Literal["fitted", "stock"]:
     """How training will cut words: as the base does, or else as the setting says."""
     return segmenter_for(load_pipeline(settings.base)) if settings.base else settings.tokenizer

@@ -15,6 +15,7 @@ from thinc.api import Config, Model
 # Settings of training that name a file, a folder or another pipeline.
 _PATH_KEYS = {"path", "vectors", "vocab", "tokenizer", "lexicon", "terms", "cache"}
 _PATH_KEYS |= {"init_tok2vec", "vocab_data", "output_file"}
+_TRANSFORMER_KEYS = "name", "wordpieces"  # of an architecture, which reads them only in training
 
 
 def save_pipeline(nlp: Language, path: Path) -> None:
@@ -65,9 +66,11 @@ def _without_paths(config: Config) -> Config:
     config = config.copy()
     in_use = ""  # the variables that a component needs in order to load
     for block in _blocks(config["components"]):
-        if "@architectures" in block and _is_literal(block.get("name")):
-            block["name"] = _public_name(block["name"])
-        in_use += str([v for key, v in block.items() if key != "name" and isinstance(v, str)])
+        for key, value in block.items():
+            if key not in _TRANSFORMER_KEYS:
+                in_use += value if isinstance(value, str) else ""
+            elif "@architectures" in block and _is_literal(value):
+                block[key] = _public_name(value)
     in_use += str(config["nlp"])
     for section in config.keys() - {"nlp", "components"}:
         for block in _blocks(config[section]):

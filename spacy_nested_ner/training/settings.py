@@ -38,7 +38,9 @@ class Settings:
 
     data: str = _setting("", "Annotations: a file, folder, archive or Label Studio project.")
     lang: str = _setting("en", "The language's code, or xx for any.")
-    config: str = _setting("default", "default, frozen, transformer, holistic, hire, or a file.")
+    config: str = _setting(
+        "default", "default, subword, frozen, transformer, holistic, hire, a file."
+    )
     epochs: float = _setting(0, "0 chooses by the corpus's size.")
     seed: int = _setting(0, "The random seed of the training.")
     dev_share: float = _setting(0.1, "The share of new documents that goes to the dev set.")

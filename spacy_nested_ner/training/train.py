@@ -202,7 +202,8 @@ def _finish(trainer: Trainer, output: Path) -> None:
     pipe: Any = nlp.get_pipe(COMPONENT)
     examples = list(trainer.dev_corpus(nlp))
     calibrate(nlp, pipe, examples)
-    scores, performance = choose_precision(nlp, pipe, examples), nlp.meta["performance"]
+    choose_precision(nlp, pipe, examples)
+    scores, performance = nlp.evaluate(examples), nlp.meta["performance"]
     performance.update({name: scores[name] for name in performance if name in scores})
     with explain_full_disk(output / BEST, _HINT):
         trainer.save(work / BEST)

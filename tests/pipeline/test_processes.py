@@ -50,6 +50,7 @@ def test_nothing_hangs_under_fork_or_spawn(kit, tiny_bert, tmp_path):
     }
     models = {
         "default": {"head_version": 2},
+        "subword": {"encoder": bilstm | {"wordpieces": name}},
         "frozen": {"encoder": bilstm | {"word_embedding": frozen}},
         "transformer": {"encoder": bilstm | {"word_embedding": tuned}},
         "hire": {"head": "HiReHead"},

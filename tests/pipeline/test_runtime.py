@@ -12,10 +12,12 @@ import pytest
 import spacy
 from thinc.api import Adam
 
+from spacy_nested_ner.data.document import Document, Mention
+from spacy_nested_ner.evaluation.comparison import Comparison
 from spacy_nested_ner.model import backend
 from spacy_nested_ner.model.backend import OnnxBackend, TorchBackend
 from spacy_nested_ner.model.features import Words
-from spacy_nested_ner.training.calibrating import choose_precision
+from spacy_nested_ner.training.calibrating import choose_precision, is_worse
 
 BILSTM = {"@architectures": "spacy-nested-ner.BiLSTMEncoder.v1", "width": 48}
 
@@ -50,7 +52,7 @@ def backends(nlp):
 
 def in_int8(kit, nlp):
     copy = pickle.loads(pickle.dumps(nlp))
-    assert model_of(copy).tok2vec.use_int8(Words([each.predicted for each in kit.examples(copy)]))
+    model_of(copy).tok2vec.use_int8(Words([each.predicted for each in kit.examples(copy)]))
     return copy
 
 
@@ -70,7 +72,7 @@ def assert_runtime_equals_torch(kit, nlp, monkeypatch):
     ("encoder", "head"),
     [
         ({}, {}),
-        ({"depth": 2, "use_lexicon": False}, {"use_lexicon": False}),
+        ({"depth": 2, "use_lexicon": False, "bottleneck": None}, {"use_lexicon": False}),
         ({"include_static_vectors": True}, {"max_width": 7}),
     ],
 )
@@ -119,26 +121,56 @@ def test_int8_is_saved_and_ends_with_more_training(kit, trained, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("whole", "encoder_alone", "chosen"),
-    [(0.7995, 0.81, "all"), (0.798, 0.7995, "encoder"), (0.798, 0.798, "")],
+    ("harmful", "chosen"), [([], "all"), (["all"], "encoder"), (["all", "encoder"], "")]
 )
-def test_int8_may_cost_a_tenth_of_a_point(kit, saved, monkeypatch, whole, encoder_alone, chosen):
+def test_int8_is_taken_where_it_does_no_harm(kit, saved, harmful, chosen):
     nlp = spacy.load(saved)
-    f1 = {"": 0.8, "encoder": encoder_alone, "all": whole}
+    pipe = nlp.get_pipe("nested_ner")
+    predict = pipe.predict
+    pipe.predict = lambda docs: (
+        [([], {}) for _ in docs] if pipe.model.int8 in harmful else predict(docs)
+    )
+    choose_precision(nlp, pipe, kit.examples(nlp))
+    assert pipe.model.int8 == model_of(spacy.load(saved).from_bytes(nlp.to_bytes())).int8 == chosen
 
-    def in_use(nlp):
-        return model_of(nlp).int8
 
-    monkeypatch.setattr(nlp, "evaluate", lambda examples: {"spans_sc_f": f1[in_use(nlp)]})
-    scores = choose_precision(nlp, nlp.get_pipe("nested_ner"), kit.examples(nlp))
-    assert scores["spans_sc_f"] == f1[chosen]
-    assert in_use(nlp) == in_use(spacy.load(saved).from_bytes(nlp.to_bytes())) == chosen
+@pytest.mark.parametrize(
+    ("broke", "fixed", "is_shown"),
+    [(0, 0, False), (4, 0, False), (5, 0, True), (30, 20, False), (40, 20, True), (0, 9, False)],
+)
+def test_harm_is_a_difference_that_chance_does_not_explain(broke, fixed, is_shown):
+    mentions = [Mention.continuous(k, k + 1, "X") for k in range(100)]
+    gold = Document("", "x" * 100, mentions)
+    old, new = (
+        [Comparison(gold, Document("", gold.text, own))]
+        for own in (mentions[fixed:], mentions[: 100 - broke])
+    )
+    assert is_worse(new, old) == is_shown
 
 
 def test_other_encoders_keep_torch_and_float32(kit):
     nlp = kit.train(kit.pipeline("attention"), steps=2)
-    scores = choose_precision(nlp, nlp.get_pipe("nested_ner"), kit.examples(nlp))
-    assert type(model_of(nlp).tok2vec.backend()) is TorchBackend and "spans_sc_f" in scores
+    choose_precision(nlp, nlp.get_pipe("nested_ner"), kit.examples(nlp))
+    assert type(model_of(nlp).tok2vec.backend()) is TorchBackend and not model_of(nlp).int8
+
+
+def test_the_word_cache_gives_each_key_its_own_row_and_computes_it_once():
+    random, asked = np.random.default_rng(0), []
+
+    def rows_of(keys):
+        return np.stack([keys, -keys], axis=1).astype("f")
+
+    def get(cache, keys):
+        return cache.get(keys, 2, lambda new: asked.extend(keys[new]) or rows_of(keys[new]))
+
+    crowded = backend.RowCache(size=7)
+    for _ in range(200):
+        keys = random.choice([*range(-20, 0), *range(1, 20)], random.integers(1, 12))
+        assert (get(crowded, keys) == rows_of(keys)).all()
+    roomy, asked[:] = backend.RowCache(size=64), []
+    for first in range(1, 30):
+        get(roomy, np.arange(first, first + 5))
+    assert asked == [*range(1, 34)]
 
 
 def test_telemetry_is_off_before_the_runtime_starts():

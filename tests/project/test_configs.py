@@ -119,7 +119,9 @@ def test_add_pipe_gives_the_model_of_the_default_config(root):
         assert added["model"][part] == configured["model"][part]
 
 
-@pytest.mark.parametrize("name", ["default", "frozen", "holistic", "hire", "transformer"])
+@pytest.mark.parametrize(
+    "name", ["default", "subword", "frozen", "holistic", "hire", "transformer"]
+)
 def test_a_config_gives_its_optimizer_to_a_training_loop_of_ones_own(root, name):
     training = spacy.util.load_config(root / f"configs/{name}.cfg")["training"]
     nlp = spacy.blank("en", config={"training": {"optimizer": training["optimizer"]}})
@@ -142,13 +144,17 @@ def test_reading_flags_reach_the_convert_step(new_project, tmp_path):
     assert "10 read = 10 kept" in printed
 
 
-@pytest.mark.parametrize("name", ["default", "frozen", "holistic", "hire", "transformer"])
+@pytest.mark.parametrize(
+    "name", ["default", "subword", "frozen", "holistic", "hire", "transformer"]
+)
 def test_spacys_debug_commands_accept_a_config(root, corpus, tiny_bert, name, capsys):
     path = root / f"configs/{name}.cfg"
     debug_config(path)
     overrides = {"paths.train": str(corpus), "paths.dev": str(corpus)}
     overrides |= (
-        {"paths.transformer": str(tiny_bert())} if name in ("frozen", "transformer") else {}
+        {"paths.transformer": str(tiny_bert())}
+        if name in ("subword", "frozen", "transformer")
+        else {}
     )
     with contextlib.suppress(SystemExit):  # it calls the tiny corpus a fault
         debug_data(path, config_overrides=overrides, silent=False)

@@ -96,7 +96,7 @@ def test_a_frozen_teacher_is_trained_and_each_stage_is_kept(job, text, tiny_bert
         job, settings=replace(job.settings, transformer=str(tiny_bert()), overrides=overrides)
     )
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(distilling, "write_student_vectors", lambda *_: 1 / 0)
+        patch.setattr(distilling, "save_embeddings", lambda *_: 1 / 0)
         distill(job, print)
     said = []
     result = distill(job, said.append)
@@ -105,7 +105,8 @@ def test_a_frozen_teacher_is_trained_and_each_stage_is_kept(job, text, tiny_bert
 
     student = spacy.load(job.output / "model-best")
     assert not frozen_layers(student.get_pipe("nested_ner").model)
-    assert student.vocab.has_vector("Quito")
+    assert student.get_pipe("nested_ner").model.tok2vec.module.wordpieces(["Quito"]).any()
+    assert student.config["components"]["nested_ner"]["model"]["tok2vec"]["wordpieces"] == ""
     held_out = {doc.text.lower() for part in ("dev", "test") for doc in student_docs(job, part)}
     learned = {doc.text.lower() for doc in student_docs(job)}
     assert len(held_out) > 5 and learned.isdisjoint(held_out)

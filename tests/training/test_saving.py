@@ -92,6 +92,7 @@ def private(tmp_path, tiny_bert):
     ("config", "flags"),
     [
         ("default", {"--vectors": "other", "--terms": "terms.txt"}),
+        ("subword", {"--transformer": "bert"}),
         ("frozen", {"--transformer": "bert"}),
         ("transformer", {"--transformer": "bert"}),
         ("holistic", {"--tagger": "other"}),

@@ -28,7 +28,7 @@ from ..features import (
     run_ends,
 )
 from ..gold import Gold, long_mention_width
-from ..operations import Dropout, bilstm, pool, take, unit_variance
+from ..operations import Dropout, bilstm, pool, take, to_device, unit_variance
 from ..tracing import InInt8
 from .encoder import (
     CONTEXT,
@@ -42,6 +42,7 @@ from .encoder import (
     WordTable,
     WordTypes,
 )
+from .wordpieces import WordpieceTable, fit_wordpieces
 
 _OWN_ROW_BELOW = 384  # the Latin alphabets; other characters share the remaining rows
 _CHARACTER_ROWS = 1024
@@ -50,6 +51,7 @@ _CHARACTER_ROW[:_OWN_ROW_BELOW] = np.arange(_OWN_ROW_BELOW)
 _AROUND = np.arange(3)
 _CHARACTERS_AT_ONCE = 32_768
 _MANY_WORDS = 200
+_NARROW_DROPOUT = 1 / 3  # of the usual rate, after the bottleneck
 # One of these inputs must teach as quickly as the hundred of a word's spelling.
 _TERM_STRENGTH = 12.0
 _GAP_STRENGTHS = (4, 0, 12, 12, 12)  # by kind. Stored weights rely on them
@@ -93,6 +95,8 @@ class BiLSTMEncoder(Encoder):
         context: int = CONTEXT,
         may_wrap: bool = True,
         int8: str = "",
+        wordpieces: dict[str, Any] | None = None,
+        bottleneck: int | None = None,
     ) -> None:
         super().__init__()
         self.output_width, self.static_width = width + upstream_width, static_width
@@ -106,14 +110,18 @@ class BiLSTMEncoder(Encoder):
         )
         self.characters = CharacterCNN(character_width=32, output_width=character_width)
         self.lexicon = FixedVectors(n_words=n_lexicon_words, width=lexicon_width)
+        self.wordpieces = WordpieceTable(**wordpieces) if wordpieces else None
         self.tags = TagEmbedding(tag_width) if tag_width else None
         self.dropout = Dropout()
         self.terms = TermTable(**terms) if terms else None
         self.register_buffer("gap_rows", _gap_rows(gaps), persistent=False)
         gap_width = self.gap_rows.shape[1]
-        given = lexicon_width + static_width + upstream_width + gap_width
-        given += self.terms.width if self.terms else 0
-        inputs = [word_width + character_width + tag_width + given] + [width] * (depth - 1)
+        own = word_width + character_width + lexicon_width + static_width
+        own += self.wordpieces.width if self.wordpieces else 0
+        self.bottleneck = nn.Linear(own, bottleneck) if bottleneck else None
+        others = (self.terms.width if self.terms else 0) + tag_width + upstream_width + gap_width
+        self.word_width = bottleneck or own
+        inputs = [self.word_width + others] + [width] * (depth - 1)
         self.forwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
         self.backwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
         self.register_buffer("input_range", torch.zeros(2, inputs[0]) if int8 else None)
@@ -134,10 +142,20 @@ class BiLSTMEncoder(Encoder):
             after = _vary_layout(words, self.may_wrap) if self.training else words.gaps
             # A text begins, as it ends, with a line break.
             gaps = after.take(np.arange(-1, len(after) - 1)) * len(GAPS) + after
-        distinct, types = self.word_types(words, terms, in_capitals)
-        return distinct, Inputs(types, gaps, words.tags if self.tags else None)
+        distinct, types = self.word_types(words, in_capitals)
+        return distinct, Inputs(types, gaps, terms, words.tags if self.tags else None)
 
     def embed(self, types: WordTypes, run: Backend) -> Any:
+        if run.word_cache is None or self.static_width:  # those are not ours, and may change
+            return self._embed_all(types, run)
+
+        def compute(new: Ints) -> Floats:
+            texts = [types.texts[k] for k in new.tolist()]
+            return self._embed_all(WordTypes(texts, types.keys.take(new), None), run)
+
+        return run.word_cache.get(np.array([*map(hash, types.texts)]), self.word_width, compute)
+
+    def _embed_all(self, types: WordTypes, run: Backend) -> Any:
         if sum(map(len, types.texts)) <= _CHARACTERS_AT_ONCE:
             return self._embed_block(types, run)
         ends = np.cumsum([*map(len, types.texts)])
@@ -153,7 +171,8 @@ class BiLSTMEncoder(Encoder):
         spelling = _character_trigrams(types.texts)
         if len(types.keys) > _MANY_WORDS and not self.training:
             spelling = _without_repeats(*spelling)
-        return run(self._embed, *spelling, *rows, types.static_vectors, types.terms)
+        pieces = self.wordpieces(types.texts) if self.wordpieces else None
+        return run(self._embed, *spelling, *rows, types.static_vectors, pieces)
 
     def _embed(
         self,
@@ -162,7 +181,7 @@ class BiLSTMEncoder(Encoder):
         own_rows: Ints,
         lexicon_rows: Ints,
         static_vectors: Tensor | None,
-        terms: Tensor | None,
+        wordpieces: Tensor | None,
     ) -> Tensor:
         spelled = self.characters(trigrams, spellings)
         counted = unit_variance(take(self.lexicon.rows, lexicon_rows))
@@ -171,22 +190,21 @@ class BiLSTMEncoder(Encoder):
             hidden = torch.rand(len(spelled), device=spelled.device) < self.character_dropout
             spelled = spelled * ~(hidden & counted.any(1))[:, None]
         parts = [self.words(own_rows), spelled, counted]
-        if static_vectors is not None:
-            parts.append(unit_variance(static_vectors))
-        if terms is not None:
-            parts.append(terms)
-        return torch.cat(parts, dim=1)
+        parts += [unit_variance(each) for each in (static_vectors, wordpieces) if each is not None]
+        joined = torch.cat(parts, dim=1)
+        return self.bottleneck(self.dropout(joined)).float() if self.bottleneck else joined
 
     def encode(
         self, table: Tensor, inputs: Inputs, upstream: Tensor | None, lengths: Ints, kept: Ints
     ) -> Tensor:
-        parts = [take(table, inputs.types)]
-        parts += [self.tags(inputs.tags)] if self.tags else []
-        parts += [] if upstream is None else [upstream]
-        states = self.dropout(torch.cat(parts, dim=2) if parts[1:] else parts[0])
+        own_share = _NARROW_DROPOUT if self.bottleneck else 1
+        parts = [self.dropout(take(table, inputs.types), own_share)]
+        parts += [] if inputs.terms is None else [self.dropout(to_device(inputs.terms, table))]
+        parts += [self.dropout(self.tags(inputs.tags))] if self.tags else []
+        parts += [] if upstream is None else [self.dropout(upstream)]
         if inputs.gaps is not None:  # not dropped, as a line break may be the only evidence
-            states = torch.cat([states, take(self.gap_rows, inputs.gaps)], dim=2)
-        states = states.transpose(0, 1).contiguous()  # (longest, windows, width)
+            parts.append(take(self.gap_rows, inputs.gaps))
+        states = torch.cat(parts, dim=2).transpose(0, 1).contiguous()  # (longest, windows, width)
         for depth, directions in enumerate(zip(self.forwards, self.backwards, strict=True)):
             states = bilstm(self.dropout(states) if depth else states, lengths, *directions)
         states = states.transpose(0, 1)
@@ -333,19 +351,36 @@ class TermTable(nn.Module):
 
 class BiLSTMLayer(EncoderLayer[BiLSTMEncoder]):
     def __init__(
-        self, shim: ModuleShim[BiLSTMEncoder], *, use_lexicon: bool, use_layout: bool, **parts: Any
+        self,
+        shim: ModuleShim[BiLSTMEncoder],
+        *,
+        use_lexicon: bool,
+        use_layout: bool,
+        bottleneck: int | None,
+        wordpieces: tuple[str, int] | None,
+        **parts: Any,
     ) -> None:
         super().__init__("bilstm_encoder", shim, **parts)
         self.use_lexicon, self.use_layout = use_lexicon, use_layout
+        self.bottleneck, self.wordpieces = bottleneck, wordpieces
 
     def prepare(self, data: TrainingData, **sizes: Any) -> None:
+        table = None
+        if self.wordpieces:
+            words = Words(data.docs)
+            texts = words.spell(np.unique(words.orths))
+            sizes["wordpieces"], table = fit_wordpieces(*self.wordpieces, texts)
         super().prepare(
             data,
             n_lexicon_words=0,
             lexicon_width=data.lexicon.vectors.shape[1] if self.use_lexicon else 0,
             terms=TermTable.sizes(data.terms) if data.terms else None,
             gaps=[] if self.use_layout else None,
+            bottleneck=self.bottleneck,
+            **sizes,
         )
+        if self.module.wordpieces and table:
+            self.module.wordpieces.load_state_dict(table)
         if self.module.terms:
             self.module.terms.fill(data.terms)
         self.set_lexicon(data.lexicon)
@@ -369,18 +404,18 @@ class BiLSTMLayer(EncoderLayer[BiLSTMEncoder]):
             int8="",
         )
 
-    def use_int8(self, words: Words, *, with_head: bool = True) -> bool:
-        """Predict in int8, scaled for words like these. False where it would not be used."""
+    @property
+    def can_use_int8(self) -> bool:
+        return self.module.is_traceable and self.module.device.type == "cpu"
+
+    def use_int8(self, words: Words, *, with_head: bool = True) -> None:
+        """Predict in int8, scaled for words like these."""
         run, module = self.backend(), self.module
-        if not words or not module.is_traceable or module.device.type != "cpu":
-            return False
-        tables = module.embed(module.read(words)[0], run), module.gap_rows.numpy()
-        own, gaps = (np.stack([table.min(0), table.max(0)]) for table in tables)
-        if module.terms:  # the words may have no term of some label
-            own[:, -module.terms.width :] = [[0], [_TERM_STRENGTH]]
-        weights = {"input_range": np.concatenate([own, gaps], axis=1)}
+        terms = np.outer([0, _TERM_STRENGTH], np.ones(module.terms.width if module.terms else 0))
+        tables = module.embed(module.read(words)[0], run), terms, module.gap_rows.numpy()
+        ranges = [np.stack([table.min(0), table.max(0)]) for table in tables]
+        weights = {"input_range": np.concatenate(ranges, axis=1, dtype=np.float32)}
         self.shim.resize(weights, int8="all" if with_head else "encoder")
-        return True
 
     def use_float32(self) -> None:
         if self.module.int8:

@@ -45,7 +45,6 @@ class WordTypes(NamedTuple):
     texts: list[str]
     keys: Ints
     static_vectors: Floats | None
-    terms: Floats | None  # what a term list says
 
 
 class Inputs(NamedTuple):
@@ -53,6 +52,7 @@ class Inputs(NamedTuple):
 
     types: Ints  # rows of the table that `embed` made
     gaps: Ints | None = None
+    terms: Floats | None = None  # what a term list says
     tags: Ints | None = None  # hashes, 0 for none
 
 
@@ -84,7 +84,7 @@ class Encoder(Network):
         table = self.embed(types, run)
 
         def encode(places: Ints, lengths: Ints, kept: Ints) -> Any:
-            own: Any = [None if each is None else each.take(places) for each in inputs]
+            own: Any = [None if each is None else each.take(places, 0) for each in inputs]
             below = None if upstream is None else upstream[places]
             return run(self.encode, table, Inputs(*own), below, lengths, kept)
 
@@ -104,23 +104,18 @@ class Encoder(Network):
             )
         return output
 
-    def word_types(
-        self, words: Words, terms: Floats | None = None, in_capitals: Bools | None = None
-    ) -> tuple[WordTypes, Ints]:
+    def word_types(self, words: Words, in_capitals: Bools | None = None) -> tuple[WordTypes, Ints]:
         """The distinct words, and which of them each word is. Some may be put `in_capitals`."""
         firsts = types = np.arange(len(words))
         if len(words) > _FEW_WORDS:
             kinds = words.orths if in_capitals is None else words.orths ^ in_capitals * 2**62
-            if terms is not None:  # a word in a term is one of a kind
-                kinds = np.where(terms.any(1), -1 - types, kinds)
             _, firsts, types = np.unique(kinds, return_index=True, return_inverse=True)
         texts, static = words.spell(words.orths.take(firsts)), None
         for number in () if in_capitals is None else in_capitals[firsts].nonzero()[0]:
             texts[number] = texts[number].upper()
         if self.static_width:
             static = _static_vectors(words.docs[0].vocab, texts, self.static_width)
-        keys = words.keys.take(firsts)
-        return WordTypes(texts, keys, static, None if terms is None else terms[firsts]), types
+        return WordTypes(texts, words.keys.take(firsts), static), types
 
 
 def _static_vectors(vocab: Vocab, texts: list[str], width: int) -> Floats:

@@ -22,6 +22,7 @@ from ...errors import NestedNERError
 from ..backend import ModuleShim, has_bfloat16
 from ..features import Floats, Words
 from .encoder import FittedLayer, TrainingData, to_docs
+from .wordpieces import load_pretrained
 
 if TYPE_CHECKING:  # transformers is slow to import
     from .pretrained import FrozenTransformer
@@ -88,19 +89,11 @@ class FrozenLayer(FittedLayer["FrozenTransformer"]):
 
     def load(self, joins_words: bool) -> None:
         """Download the transformer, and keep the layers that are used."""
-        from transformers import AutoModel, AutoTokenizer
-
-        with loading(self.source):
-            tokenizer: Any = AutoTokenizer.from_pretrained(self.source)
-            pretrained = AutoModel.from_pretrained(self.source, dtype=torch.float32)
-        if pretrained.config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):
-            raise NestedNERError(
-                f"{self.source} is not an encoder with a fast tokenizer. Name one like BERT."
-            )
+        tokenizer, pretrained = load_pretrained(self.source)
         try:
             self.shim.build(
                 config=_cut_config(pretrained.config, self.depth),
-                tokenizer=tokenizer.backend_tokenizer.to_str(),
+                tokenizer=tokenizer,
                 n_states=self.n_states,
                 has_probe=True,
                 joins_words=joins_words,
@@ -173,23 +166,6 @@ def _cut_config(config: Any, depth: int | None) -> str:
 def kept_layers(n_layers: int, depth: int | None) -> int:
     """By default the last third is left out, as it serves mainly the pretraining task."""
     return min(depth or max(round(n_layers * 2 / 3), 6), n_layers)
-
-
-@contextmanager
-def loading(source: str) -> Iterator[None]:
-    from transformers import logging
-
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()  # it would list every weight that is left out
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        raise NestedNERError(
-            f"Cannot load the transformer {source}. Check its name and your connection, or name "
-            f"a folder that holds one (--transformer). {error}"
-        ) from error
-    finally:
-        logging.set_verbosity(verbosity)
 
 
 def frozen_layers(model: Model) -> list[FrozenLayer]:

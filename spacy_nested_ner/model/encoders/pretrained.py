@@ -4,14 +4,13 @@ import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from copy import deepcopy
-from functools import cache, cached_property, partial
+from functools import cache, cached_property
 from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
 import onnx.parser
 import torch
-from tokenizers import Tokenizer
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel
 
@@ -19,14 +18,13 @@ from ..backend import Network, open_session
 from ..features import Ints, Window, cut_windows, ragged_range
 from ..operations import span_means
 from ..tracing import round_columns
+from .wordpieces import cut_into_wordpieces, read_tokenizer
 
 _WINDOW, _CONTEXT = 192, 24  # wordpieces
 _PIECES_AT_ONCE = 512
 # A window's padding follows from its own size. Rounding to int8 would magnify any other effect
 # that a batch had on it.
 _PADDED_TO = 4
-# A longer word is read from its beginning.
-_WORD_CHARACTERS, _WORD_PIECES = 100, 24
 _JOINED_CHARACTERS = 64  # WordPiece gives up on a run of 100
 _TOLERANCE = 0.02  # of a vector's length
 _INT8_LINEAR = """
@@ -79,9 +77,7 @@ class FrozenTransformer(Network):
             self.transformer.final_norm.forward = nn.Identity().forward
         self.joins_words = joins_words
         self.requires_grad_(False)
-        self.tokenizer = Tokenizer.from_str(tokenizer)
-        self.tokenizer.no_padding()
-        self.tokenizer.no_truncation()
+        self.tokenizer = read_tokenizer(tokenizer)
         self.n_states, self.width = n_states, self.transformer.config.hidden_size
         self.register_buffer("mean", torch.zeros(self.width))
         self.register_buffer("scale", torch.ones(self.width))
@@ -94,12 +90,6 @@ class FrozenTransformer(Network):
         room = positions - 2 - len(self.opening + self.closing) - _PADDED_TO
         shrink = min(1, room / (_WINDOW + 2 * _CONTEXT)) if room > 0 else 1
         self.window, self.context = int(_WINDOW * shrink), int(_CONTEXT * shrink)
-
-    def wordpieces(self, words: Sequence[str]) -> list[list[int]]:
-        """Each word as if a space came before it, so that a corpus of tokens suits raw text."""
-        self.tokenizer.encode_special_tokens = True  # "<s>" in a text is text
-        encode = partial(self.tokenizer.encode, add_special_tokens=False)
-        return [encode(" " + word[:_WORD_CHARACTERS]).ids[:_WORD_PIECES] for word in words]
 
     @torch.no_grad()
     def forward(self, texts: Sequence[Sequence[str]], int8: bool = False) -> list[Tensor]:
@@ -136,7 +126,7 @@ class FrozenTransformer(Network):
     def _cut_run(self, words: tuple[str, ...]) -> tuple[list[int], list[tuple[int, int]]]:
         """Where one piece holds several words, each of them has it."""
         if len(words) == 1:
-            (pieces,) = self.wordpieces([words[0].removeprefix(" ")])
+            (pieces,) = cut_into_wordpieces(self.tokenizer, [words[0].removeprefix(" ")])
             return pieces, [(0, len(pieces))]
         self.tokenizer.encode_special_tokens = True
         encoded = self.tokenizer.encode("".join(words), add_special_tokens=False)
