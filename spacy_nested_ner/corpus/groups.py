@@ -1,1 +1,0 @@
-from .splitting import find_groups  # noqa: F401
