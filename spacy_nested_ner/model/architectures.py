@@ -8,7 +8,7 @@ from thinc.api import Model
 
 from ..errors import NestedNERError, check_at_least
 from .backend import ModuleShim
-from .encoders.bilstm import BiLSTMEncoder, BiLSTMLayer
+from .encoders.bilstm import BiLSTMEncoder, BiLSTMLayer, Bottleneck
 from .encoders.encoder import EncoderLayer, Tok2Vec
 from .encoders.frozen import FrozenLayer, Precision
 from .encoders.self_attention import SelfAttentionEncoder
@@ -38,13 +38,14 @@ def build_bilstm_encoder_v1(
     learn_rate_scale: float = 1.0,
     use_layout: bool = True,
     capitals_rate: float = 0.1,
-    bottleneck: int | None = 96,
+    bottleneck: Bottleneck = "auto",
     wordpieces: str | None = None,
     wordpiece_width: int = 192,
 ) -> Tok2Vec:
     sizes = {"depth": depth, "word_width": word_width, "character_width": character_width}
     rates = {"word_dropout": word_dropout, "character_dropout": character_dropout}
-    check_at_least(1, width=width, bottleneck=bottleneck, wordpiece_width=wordpiece_width, **sizes)
+    check_at_least(1, width=width, wordpiece_width=wordpiece_width, **sizes)
+    check_at_least(1, bottleneck=None if bottleneck == "auto" else bottleneck)
     check_at_least(0, tag_width=tag_width)
     _check_multiple("width", width, 2)
     _check_fraction(capitals_rate=capitals_rate, **rates)

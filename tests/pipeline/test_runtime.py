@@ -72,7 +72,7 @@ def assert_runtime_equals_torch(kit, nlp, monkeypatch):
     ("encoder", "head"),
     [
         ({}, {}),
-        ({"depth": 2, "use_lexicon": False, "bottleneck": None}, {"use_lexicon": False}),
+        ({"depth": 2, "use_lexicon": False, "bottleneck": 24}, {"use_lexicon": False}),
         ({"include_static_vectors": True}, {"max_width": 7}),
     ],
 )

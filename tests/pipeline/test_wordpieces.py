@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from spacy_nested_ner import NestedNERError, save_pipeline
-from spacy_nested_ner.model.encoders import wordpieces
+from spacy_nested_ner.model.encoders import bilstm, wordpieces
 
 WORDS = ["Oslo", "a", "never5een", "[CLS]", "\u200b", "b" * 500, "東京", "."]
 
@@ -52,3 +52,14 @@ def test_it_predicts_without_the_transformer_or_its_library(kit, tiny_bert, tmp_
 def test_a_source_that_is_no_transformer_is_named(kit, tmp_path):
     with pytest.raises(NestedNERError, match="Cannot load the transformer"):
         kit.train(pipeline(kit, tmp_path))
+
+
+def test_the_bottleneck_is_for_wordpieces_or_a_large_corpus(kit, tiny_bert, monkeypatch):
+    def width(nlp):
+        layer = kit.train(nlp, steps=1).get_pipe("nested_ner").model.tok2vec.module.bottleneck
+        return layer and layer.out_features
+
+    assert width(kit.pipeline()) is None
+    assert width(pipeline(kit, tiny_bert())) == 96
+    monkeypatch.setattr(bilstm, "_LARGE_CORPUS", 50)
+    assert width(kit.pipeline()) == 96

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise, product
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import torch
@@ -44,6 +44,9 @@ from .encoder import (
 )
 from .wordpieces import WordpieceTable, fit_wordpieces
 
+Bottleneck = int | Literal["auto"] | None
+
+_BOTTLENECK, _LARGE_CORPUS = 96, 300_000  # values; words
 _OWN_ROW_BELOW = 384  # the Latin alphabets; other characters share the remaining rows
 _CHARACTER_ROWS = 1024
 _CHARACTER_ROW = np.resize(np.arange(_OWN_ROW_BELOW, _CHARACTER_ROWS, dtype=np.int32), 0x110000)
@@ -64,7 +67,8 @@ _LIST_LIKE = 0.5  # of the line breaks, with a mention on either side
 
 
 class BiLSTMEncoder(Encoder):
-    """A BiLSTM over [word; characters; lexicon vector; static vector; terms; tag; upstream; gaps].
+    """A BiLSTM over [word; terms; tag; upstream; gaps]. A word is [own vector; characters; lexicon
+    vector; static vector; wordpieces], or a `bottleneck` of so many values made from those.
 
     `upstream` is the output of another encoder, such as a transformer. It also goes round the
     LSTM, straight to the head. `gaps` are the kinds that it tells from a space, or None for a model
@@ -356,7 +360,7 @@ class BiLSTMLayer(EncoderLayer[BiLSTMEncoder]):
         *,
         use_lexicon: bool,
         use_layout: bool,
-        bottleneck: int | None,
+        bottleneck: Bottleneck,
         wordpieces: tuple[str, int] | None,
         **parts: Any,
     ) -> None:
@@ -365,9 +369,11 @@ class BiLSTMLayer(EncoderLayer[BiLSTMEncoder]):
         self.bottleneck, self.wordpieces = bottleneck, wordpieces
 
     def prepare(self, data: TrainingData, **sizes: Any) -> None:
-        table = None
+        words, table, bottleneck = Words(data.docs), None, self.bottleneck
+        if bottleneck == "auto":  # beside an upstream encoder it would save little
+            costs_no_f1 = self.wordpieces or len(words) >= _LARGE_CORPUS
+            bottleneck = _BOTTLENECK if costs_no_f1 and not self.layers else None
         if self.wordpieces:
-            words = Words(data.docs)
             texts = words.spell(np.unique(words.orths))
             sizes["wordpieces"], table = fit_wordpieces(*self.wordpieces, texts)
         super().prepare(
@@ -376,7 +382,7 @@ class BiLSTMLayer(EncoderLayer[BiLSTMEncoder]):
             lexicon_width=data.lexicon.vectors.shape[1] if self.use_lexicon else 0,
             terms=TermTable.sizes(data.terms) if data.terms else None,
             gaps=[] if self.use_layout else None,
-            bottleneck=self.bottleneck,
+            bottleneck=bottleneck,
             **sizes,
         )
         if self.module.wordpieces and table:
