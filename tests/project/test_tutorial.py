@@ -11,7 +11,7 @@ from spacy_nested_ner import convert
 QUICK = "training.optimizer.learn_rate.initial_rate=0.02 training.eval_frequency=999"
 
 
-def test_the_annotation_loop(root, run):
+def test_the_annotation_loop(root, run, tiny_bert):
     loop = (root / "README.md").read_text().split("## The annotation loop")[1].split("\n## ")[0]
     commands = iter(re.findall(r"^```bash\nnested-ner (.*?)\n```", loop, re.DOTALL | re.MULTILINE))
 
@@ -35,7 +35,9 @@ def test_the_annotation_loop(root, run):
     first = [{"id": k, "text": text, "label": gold[text]} for k, text in enumerate(list(gold)[:50])]
     Path("annotations/round-1.jsonl").write_text("\n".join(map(json.dumps, first)))
 
-    assert "95% interval" in run_next("--epochs", 15, "--overrides", QUICK)
+    assert "95% interval" in run_next(
+        "--epochs", 15, "--overrides", QUICK, "--transformer", tiny_bert()
+    )
     before = parts()
     assert "50 are annotated already" in run_next()
     tasks = map(json.loads, Path("next.jsonl").read_text(encoding="utf-8").splitlines())

@@ -157,7 +157,8 @@ class BiLSTMEncoder(Encoder):
             texts = [types.texts[k] for k in new.tolist()]
             return self._embed_all(WordTypes(texts, types.keys.take(new), None), run)
 
-        return run.word_cache.get(np.array([*map(hash, types.texts)]), self.word_width, compute)
+        hashes = np.array([*map(hash, types.texts)]) ^ types.keys
+        return run.word_cache.get(hashes, self.word_width, compute)
 
     def _embed_all(self, types: WordTypes, run: Backend) -> Any:
         if sum(map(len, types.texts)) <= _CHARACTERS_AT_ONCE:
