@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import count
-from threading import Lock
 from typing import Any, Generic, Protocol, TypeVar
 
 # Its official builds otherwise send usage reports to Microsoft. It reads this as it starts.
@@ -24,7 +23,7 @@ from torch import Tensor, nn
 
 from .._compat import unchecked_run
 from ..errors import NestedNERError, check_at_least
-from .features import Floats, Ints
+from .features import Floats
 from .tracing import Graph, InInt8, Traced
 
 FORMAT_VERSION = 2
@@ -52,14 +51,14 @@ class Backend(Protocol):
     """Runs a network's kernels on numpy arrays. In training alone, the result is a tensor."""
 
     words_at_once: int  # in an encoder, with their padding
-    word_cache: "RowCache | None"  # it ends with the backend, and so with the weights
+    word_cache: dict[int, bytes] | None  # for an encoder. It ends when the weights change
 
     def __call__(self, kernel: Callable[..., Tensor], *arguments: Any) -> Any: ...
 
 
 class TorchBackend:
     words_at_once = 2048
-    word_cache: "RowCache | None" = None
+    word_cache: dict[int, bytes] | None = None
 
     def __init__(self, device: torch.device, *, is_training: bool = False) -> None:
         self._device, self._is_training = device, is_training
@@ -83,13 +82,14 @@ class OnnxBackend:
     def __init__(self, in_int8: InInt8) -> None:
         self._in_int8 = in_int8
         self._sessions: dict[str, Any] = {}
-        self.word_cache: RowCache | None = RowCache()
+        self.word_cache: dict[int, bytes] | None = {}
 
     def __call__(self, kernel: Any, *arguments: Any) -> Floats:
         if kernel.__name__ not in self._sessions:
             self._sessions[kernel.__name__] = self._trace(kernel, arguments)
         run, names, tables = self._sessions[kernel.__name__]
-        return run(["output"], dict(zip(names, _leaves(arguments), strict=True), **tables), None)[0]
+        inputs = dict(zip(names, _leaves(arguments, []), strict=True), **tables)
+        return run(["output"], inputs, None)[0]
 
     def _trace(self, kernel: Callable, arguments: tuple) -> tuple[Any, list[str], dict[str, Any]]:
         graph, numbers = Graph(self._in_int8), count()
@@ -101,38 +101,13 @@ class OnnxBackend:
 
         stand_ins = [*map(stand_in, arguments)]
         session = open_session(graph.finish(kernel(*stand_ins).name))
-        return unchecked_run(session), [each.name for each in _leaves(stand_ins)], graph.tables
+        return unchecked_run(session), [each.name for each in _leaves(stand_ins, [])], graph.tables
 
 
-class RowCache:
-    """Rows by a hash, in a fixed number of slots. A new row evicts the one in its slot."""
-
-    def __init__(self, size: int = 2**15) -> None:
-        self._keys, self._lock = np.zeros(size, dtype=np.int64), Lock()
-        self._rows: Floats | None = None
-
-    def get(self, keys: Ints, width: int, compute: Callable[[Ints], Floats]) -> Floats:
-        """`compute` is given the places of the missing keys. No key is 0."""
-        slots = keys % len(self._keys)
-        with self._lock:
-            if self._rows is None:
-                self._rows = np.zeros((len(self._keys), width), dtype=np.float32)
-            rows, (missing,) = self._rows.take(slots, 0), (self._keys.take(slots) != keys).nonzero()
-        if len(missing):
-            rows[missing] = new = compute(missing)
-            slots, keys = slots.take(missing), keys.take(missing)
-            with self._lock:
-                self._keys[slots] = keys
-                won = self._keys.take(slots) == keys  # two may want one slot
-                self._rows[slots[won]] = new[won]
-        return rows
-
-
-def _leaves(values: Iterable[Any]) -> list[Any]:
-    found = []
+def _leaves(values: Iterable[Any], found: list[Any]) -> list[Any]:
     for value in values:
         if isinstance(value, tuple):
-            found += _leaves(value)
+            _leaves(value, found)
         elif value is not None:
             found.append(value)
     return found

@@ -16,6 +16,7 @@ from spacy_nested_ner.data.document import Document, Mention
 from spacy_nested_ner.evaluation.comparison import Comparison
 from spacy_nested_ner.model import backend
 from spacy_nested_ner.model.backend import OnnxBackend, TorchBackend
+from spacy_nested_ner.model.encoders import bilstm
 from spacy_nested_ner.model.features import Words
 from spacy_nested_ner.training.calibrating import choose_precision, is_worse
 
@@ -154,23 +155,13 @@ def test_other_encoders_keep_torch_and_float32(kit):
     assert type(model_of(nlp).tok2vec.backend()) is TorchBackend and not model_of(nlp).int8
 
 
-def test_the_word_cache_gives_each_key_its_own_row_and_computes_it_once():
-    random, asked = np.random.default_rng(0), []
-
-    def rows_of(keys):
-        return np.stack([keys, -keys], axis=1).astype("f")
-
-    def get(cache, keys):
-        return cache.get(keys, 2, lambda new: asked.extend(keys[new]) or rows_of(keys[new]))
-
-    crowded = backend.RowCache(size=7)
-    for _ in range(200):
-        keys = random.choice([*range(-20, 0), *range(1, 20)], random.integers(1, 12))
-        assert (get(crowded, keys) == rows_of(keys)).all()
-    roomy, asked[:] = backend.RowCache(size=64), []
-    for first in range(1, 30):
-        get(roomy, np.arange(first, first + 5))
-    assert asked == [*range(1, 34)]
+def test_the_word_cache_is_bounded_and_changes_nothing(kit, saved, trained, monkeypatch):
+    texts = texts_for(kit, trained)
+    expected, nlp = predictions(trained, texts), spacy.load(saved)
+    assert len(model_of(trained).tok2vec.backend().word_cache) > 20
+    monkeypatch.setattr(bilstm, "_CACHED_WORDS", 20)
+    assert predictions(nlp, texts) == expected
+    assert len(model_of(nlp).tok2vec.backend().word_cache) <= 20
 
 
 def test_telemetry_is_off_before_the_runtime_starts():

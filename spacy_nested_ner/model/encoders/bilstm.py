@@ -53,7 +53,7 @@ _CHARACTER_ROW = np.resize(np.arange(_OWN_ROW_BELOW, _CHARACTER_ROWS, dtype=np.i
 _CHARACTER_ROW[:_OWN_ROW_BELOW] = np.arange(_OWN_ROW_BELOW)
 _AROUND = np.arange(3)
 _CHARACTERS_AT_ONCE = 32_768
-_MANY_WORDS = 200
+_MANY_WORDS, _CACHED_WORDS = 200, 30_000
 _NARROW_DROPOUT = 1 / 3  # of the usual rate, after the bottleneck
 # One of these inputs must teach as quickly as the hundred of a word's spelling.
 _TERM_STRENGTH = 12.0
@@ -124,8 +124,7 @@ class BiLSTMEncoder(Encoder):
         own += self.wordpieces.width if self.wordpieces else 0
         self.bottleneck = nn.Linear(own, bottleneck) if bottleneck else None
         others = (self.terms.width if self.terms else 0) + tag_width + upstream_width + gap_width
-        self.word_width = bottleneck or own
-        inputs = [self.word_width + others] + [width] * (depth - 1)
+        inputs = [(bottleneck or own) + others] + [width] * (depth - 1)
         self.forwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
         self.backwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
         self.register_buffer("input_range", torch.zeros(2, inputs[0]) if int8 else None)
@@ -150,15 +149,19 @@ class BiLSTMEncoder(Encoder):
         return distinct, Inputs(types, gaps, terms, words.tags if self.tags else None)
 
     def embed(self, types: WordTypes, run: Backend) -> Any:
-        if run.word_cache is None or self.static_width:  # those are not ours, and may change
+        cache = run.word_cache
+        # Static vectors are not ours, and may change.
+        if cache is None or self.static_width or len(types.texts) > _CACHED_WORDS:
             return self._embed_all(types, run)
-
-        def compute(new: Ints) -> Floats:
-            texts = [types.texts[k] for k in new.tolist()]
-            return self._embed_all(WordTypes(texts, types.keys.take(new), None), run)
-
-        hashes = np.array([*map(hash, types.texts)]) ^ types.keys
-        return run.word_cache.get(hashes, self.word_width, compute)
+        hashes = [*map(hash, zip(types.texts, types.keys.tolist(), strict=True))]
+        if new := [k for k, own in enumerate(hashes) if own not in cache]:
+            unknown = WordTypes([types.texts[k] for k in new], types.keys.take(new), None)
+            for k, row in zip(new, self._embed_all(unknown, run), strict=True):
+                cache[hashes[k]] = row.tobytes()
+        if len(cache) > _CACHED_WORDS:
+            run.word_cache = {}  # not emptied, as another thread may be reading it
+        rows = b"".join(map(cache.__getitem__, hashes))
+        return np.frombuffer(rows, dtype=np.float32).reshape(len(hashes), -1)
 
     def _embed_all(self, types: WordTypes, run: Backend) -> Any:
         if sum(map(len, types.texts)) <= _CHARACTERS_AT_ONCE:
