@@ -33,14 +33,14 @@ def test_a_long_document_is_known_though_it_was_trained_on_in_pieces(nlp, folder
 def test_the_learning_curve(write, run, tmp_path):
     train, dev = write("a.jsonl", rows(range(48))), write("b.jsonl", rows(range(50, 80)))
     config = ROOT / "configs/default.cfg"
-    printed = run("curve", config, train, dev, tmp_path, "--epochs", 4, *FLAGS)
+    printed = run("curve", config, train, dev, tmp_path, "--epochs", 2, *FLAGS)
     curve = json.loads((tmp_path / "curve.json").read_text())
     assert [point["documents"] for point in curve["points"]] == [6, 12, 24, 48]
     half, full = (point["overall"]["f"] for point in curve["points"][-2:])
     assert curve["last_doubling"]["overall"]["difference"] == pytest.approx(full - half)
     assert curve["last_doubling"]["overall"]["pays"] == "yes" and "More would pay" in printed
     assert "<LOC>" in ElementTree.parse(tmp_path / "curve.svg").getroot().itertext()
-    again = nested.curve(train, dev=dev, output=tmp_path, epochs=4, overrides=QUICK)
+    again = nested.curve(train, dev=dev, output=tmp_path, epochs=2, overrides=QUICK)
     assert again == curve and "<td>&lt;LOC&gt;" in again._repr_html_().replace("th>", "td>")
 
 

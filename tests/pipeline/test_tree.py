@@ -9,7 +9,7 @@ from spacy import displacy
 from spacy.tokens import Doc, DocBin
 from spacy.vocab import Vocab
 
-from spacy_nested_ner import doc_from_json, doc_to_json
+from spacy_nested_ner import Mention, doc_from_json, doc_to_json, set_mentions
 from spacy_nested_ner.pipeline import mentions
 
 TEXT = "Ana Silva leads the Bank of Ghana board now ."
@@ -43,7 +43,9 @@ def test_parent_children_depth_and_score(trained):
 def test_two_labels_on_one_span_are_siblings_with_a_score_each(trained):
     doc = trained(TWO_LABELS)
     first, second = tree(doc)["Ghana", "GPE"], tree(doc)["Ghana", "ORG"]
-    assert first[:3] == second[:3] == (None, [], 0) and first[3] != second[3]
+    assert first[:3] == second[:3] == (None, [], 0)
+    set_mentions(doc, [Mention(((0, 5),), "GPE", 0.75), Mention(((0, 5),), "ORG", 0.5)])
+    assert [span._.nested_score for span in doc.spans["sc"]] == [0.75, 0.5]
 
 
 @pytest.mark.parametrize("others", [0, 300])

@@ -40,12 +40,14 @@ def test_the_annotation_loop(root, run, tiny_bert):
     )
     before = parts()
     assert "50 are annotated already" in run_next()
-    tasks = map(json.loads, Path("next.jsonl").read_text(encoding="utf-8").splitlines())
+    tasks = [*map(json.loads, Path("next.jsonl").read_text(encoding="utf-8").splitlines())]
+    n_changed = sum(sorted(task["label"]) != sorted(gold[task["text"]]) for task in tasks)
     corrected = (task | {"label": gold[task["text"]]} for task in tasks)
     Path("annotations/round-2.jsonl").write_text("\n".join(map(json.dumps, corrected)))
 
     output = run_next()
-    assert "Documents: 100" in output and "the previous model has F1" in output
+    assert n_changed > 25 and f"Documents: {50 + n_changed}\n" in output
+    assert "the previous model has F1" in output
     assert before < parts() and Path("training/changes.html").exists()
     run_next()
     with open("mentions.csv", encoding="utf-8") as table:
