@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from run import PEERS
 
 NAMES = {"": "default", "finder": "span_finder + spancat", "ners": "one ner a label"}
-TITLES = {"genia": "GENIA, 1,600 abstracts", "litbank": "LitBank, 80 documents"}
+TITLES = {"genia": "GENIA", "litbank": "LitBank, 80 documents"}
 
 
 def main(image: str, *pairs: str) -> None:
@@ -26,7 +26,10 @@ def main(image: str, *pairs: str) -> None:
             speed, f1, s=60, color="tab:gray" if variant in PEERS else "tab:blue"
         )
         name = NAMES.get(variant, variant)
-        panels[corpus].annotate(name, (speed, f1), xytext=(8, -3), textcoords="offset points")
+        offset, side = (-8, "right") if variant == "subword" else (8, "left")  # near the default
+        panels[corpus].annotate(
+            name, (speed, f1), (offset, -3), textcoords="offset points", ha=side
+        )
     for corpus, axes in panels.items():
         axes.margins(y=0.15)
         axes.set_xlim(-0.04 * max(runs.values()), 1.3 * max(runs.values()))

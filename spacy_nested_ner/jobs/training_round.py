@@ -107,7 +107,7 @@ def advise(settings: Settings, f1: float, n_words: int) -> Iterator[str]:
         yield "The model learned nothing. Run `nested-ner check`, annotate more, or raise --epochs."
     is_default = settings.config in ("default", "configs/default.cfg")
     if is_default and not (settings.transformer or settings.base) and n_words < _SMALL_CORPUS_WORDS:
-        yield "On a small corpus `--config subword` usually scores higher, at the same speed."
+        yield "On a small corpus `--config subword` usually scores higher, nearly as fast."
 
 
 def _read(settings: Settings, console: Console) -> dict[str, list[Document]]:
