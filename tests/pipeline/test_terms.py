@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from spacy_nested_ner import NestedNERError
 from spacy_nested_ner.io.terms import read_terms
-from spacy_nested_ner.model.encoders.bilstm import TermTable
+from spacy_nested_ner.model.encoders.term_table import TermTable
 
 LABELLED = [("renal failure", "Condition"), ("1,2-diol", "Drug"), ("Crème", "Drug"), ("a", "Drug")]
 LABELLED += [("b", "Drug")]

@@ -1,7 +1,6 @@
 """The default encoder: words, their spelling, the lexicon, terms and layout, into a BiLSTM."""
 
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import pairwise, product
 from typing import Any, Literal
 
@@ -10,7 +9,6 @@ import torch
 from torch import Tensor, nn
 
 from ...lexicon import Lexicon
-from ...lexicon.trie import NO_ID, Trie, walk
 from ..backend import Backend, ModuleShim
 from ..features import (
     BLANK_LINE,
@@ -19,12 +17,9 @@ from ..features import (
     SPACE,
     Bags,
     Bools,
-    Floats,
     Ints,
-    Terms,
     Words,
     learnable_gaps,
-    ragged_range,
     run_ends,
 )
 from ..gold import Gold, long_mention_width
@@ -42,6 +37,7 @@ from .encoder import (
     WordTable,
     WordTypes,
 )
+from .term_table import TERM_STRENGTH, TermTable
 from .wordpieces import WordpieceTable, fit_wordpieces
 
 Bottleneck = int | Literal["auto"] | None
@@ -55,11 +51,8 @@ _AROUND = np.arange(3)
 _CHARACTERS_AT_ONCE = 32_768
 _MANY_WORDS, _CACHED_WORDS = 200, 30_000
 _NARROW_DROPOUT = 1 / 3  # of the usual rate, after the bottleneck
-# One of these inputs must teach as quickly as the hundred of a word's spelling.
-_TERM_STRENGTH = 12.0
+# A gap must teach as quickly as the hundred inputs of a word's spelling.
 _GAP_STRENGTHS = (4, 0, 12, 12, 12)  # by kind. Stored weights rely on them
-# In training. A list that was made from the training data is better there than it will be in use.
-_HIDDEN_TERMS = 0.25
 # The shares of the training texts that are read as if hard-wrapped, and as if they were tokens.
 _WRAPPED, _SPACED_OUT = 0.35, 0.1
 _WORDS_A_LINE = (8, 16)
@@ -294,69 +287,6 @@ class FixedVectors(nn.Module):
         self.register_buffer("rows", torch.zeros(n_words + 1, width))
 
 
-class TermTable(nn.Module):
-    """For each of the list's labels: does a term start at the word, end at it, hold it, or is it
-    the word alone? The list's labels need not be the model's, which learns what they are worth.
-    """
-
-    rows: Tensor
-    labels: Tensor
-
-    def __init__(self, *, n_words: int, n_terms: int, longest: int, n_labels: int) -> None:
-        super().__init__()
-        self.find, self.width = KeyedTable(n_words), 4 * n_labels
-        self.register_buffer("rows", torch.zeros(n_terms, longest, dtype=torch.int32))
-        self.register_buffer("labels", torch.zeros(n_terms, n_labels, dtype=torch.bool))
-
-    @staticmethod
-    def sizes(terms: Terms) -> dict[str, int]:
-        return {
-            "n_words": len({key for term in terms for key in term}),
-            "n_terms": len(terms),
-            "longest": max(map(len, terms)),
-            "n_labels": len(set().union(*terms.values())),
-        }
-
-    def fill(self, terms: Terms) -> None:
-        keys = sorted({key for term in terms for key in term})
-        numbers = {key: number for number, key in enumerate(keys)}
-        names = sorted(set().union(*terms.values()))
-        rows = np.full(self.rows.shape, NO_ID, dtype=np.int32)
-        for row, term in zip(rows, terms, strict=True):
-            row[: len(term)] = [numbers[key] for key in term]
-        self.find.keys.copy_(torch.as_tensor(keys))
-        self.rows.copy_(torch.as_tensor(rows))
-        self.labels.copy_(
-            torch.as_tensor([[name in own for name in names] for own in terms.values()])
-        )
-
-    @cached_property
-    def _trie(self) -> tuple[Trie, Bools]:
-        return Trie(self.rows.cpu().numpy()), self.labels.cpu().numpy()
-
-    def forward(self, keys: Ints, lengths: Ints) -> Floats:
-        """(words, width), for the words of texts laid end to end."""
-        trie, labels = self._trie
-        ids, text_ends = self.find(keys) - 1, lengths.cumsum().repeat(lengths)
-        features = np.zeros((4, len(keys), labels.shape[1]), dtype=bool)
-        for size, (starts, nodes) in enumerate(walk(trie.levels, ids, np.arange(len(ids))), 1):
-            if not len(starts):
-                break
-            terms = trie.row_of_node[size - 1][nodes]
-            kept = (terms != NO_ID) & (starts + size <= text_ends[starts])
-            if self.training:
-                kept &= np.random.random(len(kept)) >= _HIDDEN_TERMS
-            starts, own = starts[kept], labels[terms[kept]]
-            if size == 1:
-                features[0, starts] = own
-                continue
-            features[1, starts] |= own
-            features[2, starts + size - 1] |= own
-            words, match = ragged_range(starts, starts + size)
-            np.logical_or.at(features[3], words, own[match])
-        return np.concatenate(features, axis=1, dtype=np.float32) * _TERM_STRENGTH
-
-
 class BiLSTMLayer(EncoderLayer[BiLSTMEncoder]):
     def __init__(
         self,
@@ -421,7 +351,7 @@ class BiLSTMLayer(EncoderLayer[BiLSTMEncoder]):
     def use_int8(self, words: Words, *, with_head: bool = True) -> None:
         """Predict in int8, scaled for words like these."""
         run, module = self.backend(), self.module
-        terms = np.outer([0, _TERM_STRENGTH], np.ones(module.terms.width if module.terms else 0))
+        terms = np.outer([0, TERM_STRENGTH], np.ones(module.terms.width if module.terms else 0))
         tables = module.embed(module.read(words)[0], run), terms, module.gap_rows.numpy()
         ranges = [np.stack([table.min(0), table.max(0)]) for table in tables]
         weights = {"input_range": np.concatenate(ranges, axis=1, dtype=np.float32)}
