@@ -173,9 +173,7 @@ class NestedModel(Model[list[Doc], Chart]):
     @property
     def listens(self) -> bool:
         """Whether the encoder is another component's."""
-        encoder = self.tok2vec
-        layers = encoder.walk() if encoder.layers else [encoder]  # asked in every call
-        return any(layer.name.endswith("listener") for layer in layers)
+        return any(layer.name.endswith("listener") for layer in self.tok2vec.walk())
 
     @property
     def has_transformer(self) -> bool:
