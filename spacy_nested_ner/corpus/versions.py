@@ -2,14 +2,15 @@
 
 import os
 import zipfile
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import PurePath
 from typing import Any, NamedTuple
 
-from ..data.document import GUESS_MARK, Document, mentions_key, text_key
+from ..data.document import GUESS_MARK, Document, mentions_key, text_key, tidy_fragments
 from ..errors import NestedNERError
 from ..io.options import ALL, Options, split_list
 from ..io.source import Source
@@ -20,9 +21,11 @@ from .splitting import MANY_FILES
 SUBMITTED = ("Label Studio", "Label Studio MIN", "Label Studio CSV", "Prodigy", "Argilla")
 # and these write a text that nobody has opened just as they write one that is done.
 UNCONFIRMED = ("doccano", "brat", "WebAnno TSV 3", "UIMA CAS")
+_CONTINUOUS_ONLY = ("doccano", "Prodigy", "WebAnno TSV 3", "UIMA CAS")
 _GUESS = "a model's mentions that nobody changed or confirmed (see --unchanged)"
 _BATCH = "a batch of a model's mentions, of which nobody has changed any"
 _NOT_YET = "not yet annotated in this file, but in another"
+_MOVED = "discontinuous, kept from an older version, as the newer one's tool has no such mentions"
 _MANY_EMPTIED = 3  # texts of one export, which nobody would have cleared of all their mentions
 _MUCH_REPEATED = 0.2  # of a file's text. With less, its repeats are common sentences
 
@@ -304,7 +307,32 @@ def _choose_newest(
         else:
             each.document.skipped = f"replaced by the version in {winner.file.name}"
         winner.document.part = winner.document.part or each.document.part
+    if winner.file.format in _CONTINUOUS_ONLY and options.discontinuous == "keep":
+        older = [v for v in rivals if not (v.file.format in _CONTINUOUS_ONLY or v.document.guess)]
+        if older:
+            holder = max(older, key=lambda each: (rounds.get(id(each.document)) or 0, each.time))
+            _move_discontinuous(holder.document, winner.document)
     return [winner, *passes]
+
+
+def _move_discontinuous(old: Document, new: Document) -> None:
+    """Nobody has deleted them in a tool that never showed them, unless by marking their cover."""
+    before, after = (
+        [k for k, letter in enumerate(text) if not letter.isspace() and letter != "\ufeff"]
+        for text in (old.text, new.text)
+    )
+    marked, left = {(each.extent, each.label) for each in new.mentions}, []
+    for mention in old.mentions:
+        fragments = tuple(
+            (after[bisect_left(before, start)], after[bisect_left(before, end) - 1] + 1)
+            for start, end in tidy_fragments(old.text, mention.fragments)
+        )
+        moved = replace(mention, fragments=fragments, layer="", adjusted=_MOVED)
+        if len(fragments) < 2 or (moved.extent, moved.label) in marked:
+            left.append(mention)
+        else:
+            new.mentions.append(moved)
+    old.mentions = left
 
 
 def _best(versions: list[Version], rank: Callable[[Version], Any]) -> list[Version]:

@@ -219,3 +219,22 @@ def test_the_real_exports(shared, read):
     for path, flag in ("rounds/doccano_two_accounts.zip", "--prefer"), ("half*.jsonl", "--empty"):
         with pytest.raises(NestedNERError, match=flag):
             read(*(shared / "awkward").glob(path))
+
+
+@pytest.mark.parametrize(
+    ("corrected", "flag", "expected"),
+    [
+        ([OSLO], "keep", [((0, 3), (9, 13)), ((9, 13),)]),
+        ([[0, 13, "TRIP"]], "keep", [((0, 13),)]),
+        ([OSLO], "split", [((9, 13),)]),
+    ],
+)
+def test_a_tool_that_cannot_show_a_discontinuous_mention_does_not_delete_it(
+    write, read, tmp_path, corrected, flag, expected
+):
+    write("in/a.txt", "Ana\r\nleft Oslo")
+    write("in/a.ann", "T1\tTRIP 0 3;10 14\tAna Oslo\nT2\tPER 0 9\tAna  left\n")
+    write("in/later.jsonl", [row(*corrected)])
+    result = read(tmp_path / "in", prefer="later", discontinuous=flag)
+    assert [each.fragments for each in result.records[0].mentions] == expected
+    assert result.report.read == 3

@@ -151,3 +151,11 @@ def test_parts_of_any_size_join_into_one_docbin(tmp_path):
     *read, last = read_texts(tmp_path / "a.spacy")
     assert [(each.id, each.text) for each in read] == [(w, w) for each in batches for w in each]
     assert last.text == many_strings.text
+
+
+def test_a_spacy_file_of_predictions_is_gold_only_if_the_user_says_so(write):
+    path = write("out.spacy")
+    with pytest.raises(NestedNERError, match=r"nobody changed or confirmed \(see --unchanged\)"):
+        read_documents(path, Options(), Report())
+    records = read_documents(path, Options(unchanged="keep"), Report())
+    assert sum(len(each.mentions) for each in records) == len(ROWS)

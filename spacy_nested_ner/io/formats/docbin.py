@@ -13,12 +13,14 @@ from typing import Any
 from ..._compat import quick_msgpack
 from ...data.document import (
     ENTS_KEY,
+    FINDINGS_KEY,
     ID_KEY,
     NOWHERE,
     PARTIAL_ANNOTATION_KEYS,
     SPANS_KEY,
     Document,
     Place,
+    guess_mark,
 )
 from .. import limits
 from ..format import Format, Setup, Stream, Writer
@@ -144,6 +146,8 @@ def encode(documents: Sequence[Document]) -> bytes:
         # A transformer's activations are large, and of no use in the output.
         document.doc.user_data.pop(("._.", "trf_data", None, None), None)
         document.doc.user_data[ID_KEY] = document.id
+        if document.is_predicted:
+            document.doc.user_data[FINDINGS_KEY] = {"guess": guess_mark(document)}
         docbin.add(document.doc)
     return docbin.to_bytes()
 
