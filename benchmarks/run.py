@@ -78,11 +78,11 @@ def chia_200(archive: Path, folder: Path) -> Path:
     return folder
 
 
-def commands(name: str, data: Path, folder: Path) -> list[list[str]]:
+def commands(name: str, data: Path, folder: Path, seed: int) -> list[list[str]]:
     corpus, _, variant = name.partition("-")
     path, lang = data.resolve() / CORPORA[corpus][0], CORPORA[corpus][1]
     project = ["-m", "spacy", "project", "run"]
-    variables = [".", "--vars.data", str(path), "--vars.lang", lang]
+    variables = [".", "--vars.data", str(path), "--vars.lang", lang, "--vars.seed", str(seed)]
     if corpus == "chia200":
         variables[2] = str(chia_200(path, folder / "assets/chia200"))
         variables += ["--vars.convert_options", "discontinuous=join"]
@@ -109,12 +109,12 @@ def commands(name: str, data: Path, folder: Path) -> list[list[str]]:
     ]
 
 
-def measure(name: str, data: Path, folder: Path) -> None:
+def measure(name: str, data: Path, folder: Path, seed: int) -> None:
     if not (folder / "project.yml").exists():
         subprocess.run([sys.executable, "-m", "spacy_nested_ner", "init", folder], check=True)
     started, cpu_seconds, peak_kb = time.monotonic(), 0.0, 0
     with (folder / "log.txt").open("w") as log:
-        for arguments in commands(name, data, folder.resolve()):
+        for arguments in commands(name, data, folder.resolve(), seed):
             process = subprocess.Popen(
                 [sys.executable, *arguments], cwd=folder, stdout=log, stderr=log
             )
@@ -144,10 +144,11 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("names", nargs="*", default=["genia", "genia-spancat"])
     parser.add_argument("--runs", type=Path, default=HERE / "runs")
+    parser.add_argument("--seed", type=int, default=0, help="Give each seed its own --runs.")
     args = parser.parse_args()
     for name in args.names:
         if not (args.runs / name / "cost.json").exists():
-            measure(name, args.data, args.runs / name)
+            measure(name, args.data, args.runs / name, args.seed)
     print("| Run | Dev F1 | P | R | F1 | Inner F1 | ECE | Wall s | CPU s | Peak MB |")
     print("|---" * 10 + "|")
     for name in args.names:

@@ -14,7 +14,8 @@ import numpy as np
 from ..data.document import Document
 from ..data.text import SENTENCE_MARKS
 
-_LONGEST = 700  # characters: about the length of the pieces that training cuts
+# In characters. Training seldom cuts such a passage again, so a teacher's vectors serve twice.
+_LONGEST = 500
 # Where to cut, best first.
 _SENTENCE_END = rf"\n\s*\n|[.!?][\"'”’)]*\s+|[{SENTENCE_MARKS}]"
 _BREAKS = [re.compile(each) for each in (_SENTENCE_END, r"\n", r"\s+")]

@@ -16,7 +16,7 @@ from ..data.text import FINGERPRINT_KEY
 from ..errors import NestedNERError
 from ..files import atomic_write, check_outputs, lock
 from ..io.texts import Texts
-from ..model.encoders.frozen import frozen_layers
+from ..model.encoders.frozen import FrozenLayer, frozen_layers
 from ..model.encoders.wordpieces import save_embeddings
 from ..pipeline.component import NestedNER
 from ..pipeline.loading import load_pipeline
@@ -84,6 +84,8 @@ def distill(job: Distillation, log: Log) -> Result:
         passages = _sample(job, gold, log).passages
         name = job.teacher or _train_teacher(job, log)
         teacher = Teacher(name, named or load_pipeline(name), passages, job.teacher_key)
+        if transformer := _transformer_of(teacher.nlp):  # the student reads its vectors again
+            transformer.use_cache(job.output / CACHE)
         log(f"Labelling the text with {name}.")
         silver = teacher.label(passages, work, log)
         if settings.data:
@@ -91,8 +93,10 @@ def distill(job: Distillation, log: Log) -> Result:
         else:
             gold["test"], gold["dev"], silver = _hold_out(silver)
         log("Training the student.")
-        student, splits = _write_student_corpus(settings, gold, silver, teacher.nlp, work)
-        train(student, splits, job.output, log, table=job.table)
+        student, splits = _write_student_corpus(settings, gold, silver, transformer, work)
+        train(student, splits, job.output, log, table=job.table, teacher=transformer)
+        if transformer:  # or the teacher would seem faster than it is
+            transformer.cache = None
         return _compare(job, teacher, gold["test"])
 
 
@@ -122,6 +126,11 @@ def _train_teacher(job: Distillation, log: Log) -> str:
     return str(train(settings, split_files(job.corpus), output, log, table=job.table, cache=cache))
 
 
+def _transformer_of(nlp: Language) -> FrozenLayer | None:
+    pipes = (pipe for _, pipe in nlp.pipeline if isinstance(pipe, NestedNER))
+    return next((layer for pipe in pipes for layer in frozen_layers(pipe.model)), None)
+
+
 def _hold_out(silver: list[Document]) -> tuple[list[Document], list[Document], list[Document]]:
     """Test, dev and train. Each gets a passage with mentions first, so that all can be scored."""
     marked = [document for document in silver if document.mentions][:_FEWEST_PASSAGES]
@@ -145,7 +154,7 @@ def _write_student_corpus(
     settings: Settings,
     gold: dict[str, list[Document]],
     silver: list[Document],
-    teacher: Language,
+    transformer: FrozenLayer | None,
     work: Path,
 ) -> tuple[Settings, dict[str, Path]]:
     # Settings of the transformer are the teacher's alone.
@@ -166,13 +175,11 @@ def _write_student_corpus(
     gold_words = sum(map(len, docs["train"]))
     repeats = docs["train"] * (_copies(gold_words, sum(map(len, once)) - gold_words) - 1)
     write_docs({files["train"]: once + repeats})
-    pipes = (pipe for _, pipe in teacher.pipeline if isinstance(pipe, NestedNER))
-    layers = [layer for pipe in pipes for layer in frozen_layers(pipe.model)]
-    if layers and not settings.vectors and has_bilstm(settings):
+    if transformer and not settings.vectors and has_bilstm(settings):
         # From the teacher's own copy, so that nothing is downloaded.
-        path, tokenizer = work / "wordpieces.safetensors", layers[0].shim.sizes["tokenizer"]
+        path, tokenizer = work / "wordpieces.safetensors", transformer.shim.sizes["tokenizer"]
         with atomic_write(path) as scratch:
-            save_embeddings(tokenizer, layers[0].module.transformer, scratch)
+            save_embeddings(tokenizer, transformer.module.transformer, scratch)
         settings = replace(settings, overrides={_WORDPIECES: str(path)} | settings.overrides)
     return settings, files
 

@@ -133,7 +133,15 @@ class Chart:
         if vectors is None:
             vectors = torch.as_tensor(self._vectors, device=head.module.device)
         batch = head.batch(words, np.arange(len(words)), words.lengths[words.lengths > 0])
-        return head.module.loss(vectors, batch, Gold.join(gold))
+        return head.module.loss(vectors, batch, Gold.join(gold)) + self._imitation_loss(vectors)
+
+    def _imitation_loss(self, vectors: torch.Tensor) -> torch.Tensor | int:
+        model = self._model
+        if model.teacher is None or not isinstance(model.tok2vec, BiLSTMLayer):
+            return 0
+        targets = predict_words(model.teacher, self.words)
+        with model.precision(is_train=True):
+            return model.tok2vec.module.imitation_loss(vectors, targets)
 
     def as_gold(self, thresholds: Thresholds, n_labels: int) -> list[Gold]:
         """The mentions, for `loss`. They say nothing of the labels that this model lacks."""
@@ -157,6 +165,7 @@ class NestedModel(Model[list[Doc], Chart]):
         attrs = {"resize_output": NestedModel.resize, "trained_on": Fingerprints()}
         super().__init__("nested_ner", _forward, layers=[tok2vec, head], attrs=attrs)
         self.bfloat16 = bfloat16
+        self.teacher: Tok2Vec | None = None  # no layer of ours, so it is never saved
 
     @property
     def tok2vec(self) -> Tok2Vec:
@@ -222,6 +231,12 @@ class NestedModel(Model[list[Doc], Chart]):
         """Add labels. A model that is not built yet gets its number from `build_from`."""
         if self.is_built:
             self.head.resize(n_labels)
+
+    def imitate(self, teacher: Tok2Vec | None) -> None:
+        """From now on, also learn to predict this encoder's vectors. None ends that."""
+        if teacher is not self.teacher and isinstance(self.tok2vec, BiLSTMLayer):
+            self.tok2vec.shim.resize({}, teacher_width=teacher.get_dim("nO") if teacher else 0)
+            self.teacher = teacher
 
     def scan(
         self, docs: Sequence[Doc], gold: Sequence[Gold], *, is_corpus: bool

@@ -19,12 +19,11 @@ _traceable = wrap_torch_function(lambda *arguments: arguments)
 class Dropout(nn.Dropout):
     """On a CPU it draws one random byte a value. torch's own draws eight, which is slow there."""
 
-    def forward(self, input: Tensor, share: float = 1) -> Tensor:
-        """At this share of its rate."""
-        if not self.training or not (dropped := min(round(256 * share * self.p), 255)):
+    def forward(self, input: Tensor) -> Tensor:
+        if not self.training or not (dropped := min(round(256 * self.p), 255)):
             return input
         if not input.is_cpu:  # Apple's GPU cannot draw all 64 bits of an integer
-            return nn.functional.dropout(input, share * self.p)
+            return nn.functional.dropout(input, self.p)
         bits = input.new_empty(-(-input.numel() // 8), dtype=torch.int64).random_(-(2**63), None)
         kept = bits.view(torch.uint8)[: input.numel()].view(input.shape) >= dropped
         return input * kept.to(input.dtype).mul_(256 / (256 - dropped))

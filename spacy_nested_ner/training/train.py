@@ -17,7 +17,7 @@ from ..data.document import Document
 from ..errors import NestedNERError
 from ..files import explain_full_disk, fingerprint, lock, replace_folder, restore_folder
 from ..lexicon.build import DEFAULT_THRESHOLDS
-from ..model.encoders.frozen import frozen_layers
+from ..model.encoders.frozen import FrozenLayer, frozen_layers
 from ..pipeline.loading import Tagger, tag_corpus, use_gpu
 from .calibrating import calibrate, choose_precision
 from .config import COMPONENT, build_config, plan_steps
@@ -46,6 +46,7 @@ def train(
     corpus: Path | None = None,
     cache: Path | None = None,
     reuse: bool = True,
+    teacher: FrozenLayer | None = None,
 ) -> Path:
     """Train, and return the path of model-best. The one that it replaces becomes model-previous.
 
@@ -54,6 +55,7 @@ def train(
     corpus: a folder that is to keep the lexicon.
     cache: a folder for a frozen transformer's vectors, if not the one in `output`.
     reuse: keep a model-best that the same settings and data made.
+    teacher: a transformer whose vectors the model also learns to predict.
     """
     check_settings(settings, output)
     work, cache = output / _UNFINISHED, cache or output / CACHE
@@ -75,6 +77,7 @@ def train(
         else:
             with explain_full_disk(work, _HINT):
                 trainer = _initialize(settings, config, work, cache, run)
+                trainer.nlp.get_pipe(COMPONENT).model.imitate(teacher)  # type: ignore[attr-defined]
                 cuts = getattr(trainer.nlp.tokenizer, "cuts", None)
                 if learned := cuts and cuts.describe():
                     log(f"Words are also cut where the mentions need it: {learned}.")
@@ -200,6 +203,7 @@ def _finish(trainer: Trainer, output: Path) -> None:
         trainer.save(work / LAST)
     trainer.use_best()
     pipe: Any = nlp.get_pipe(COMPONENT)
+    pipe.model.imitate(None)
     examples = list(trainer.dev_corpus(nlp))
     calibrate(nlp, pipe, examples)
     choose_precision(nlp, pipe, examples)

@@ -23,7 +23,7 @@ def sample(texts, held_out=(), limit=10**9):
 def test_passages_are_short_and_hold_all_the_text(seed, gap):
     text = gap.join(sentences(30, seed)).replace(" ", gap)
     passages = sorted(sample([text]).passages, key=lambda each: int(each.id.split(":")[1]))
-    assert max(len(each.text) for each in passages) <= 700
+    assert max(len(each.text) for each in passages) <= 500
     assert "".join("".join(each.text.split()) for each in passages) == "".join(text.split())
 
 

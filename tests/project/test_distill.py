@@ -9,9 +9,11 @@ from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
+import numpy as np
 import pytest
 import spacy
 import srsly
+import torch
 from spacy.tokens import DocBin
 from spacy.vocab import Vocab
 
@@ -19,7 +21,9 @@ from spacy_nested_ner import NestedNERError, convert
 from spacy_nested_ner.jobs import distill as distilling
 from spacy_nested_ner.jobs.distill import Distillation, distill
 from spacy_nested_ner.jobs.preparing import fetch_starter_corpus
+from spacy_nested_ner.model.encoders.encoder import predict_words
 from spacy_nested_ner.model.encoders.frozen import frozen_layers
+from spacy_nested_ner.model.features import Words
 from spacy_nested_ner.training.settings import Settings
 from spacy_nested_ner.training.train import train
 
@@ -105,6 +109,7 @@ def test_a_frozen_teacher_is_trained_and_each_stage_is_kept(job, text, tiny_bert
 
     student = spacy.load(job.output / "model-best")
     assert not frozen_layers(student.get_pipe("nested_ner").model)
+    assert student.get_pipe("nested_ner").model.tok2vec.module.imitation is None
     assert student.get_pipe("nested_ner").model.tok2vec.module.wordpieces(["Quito"]).any()
     assert student.config["components"]["nested_ner"]["model"]["tok2vec"]["wordpieces"] == ""
     held_out = {doc.text.lower() for part in ("dev", "test") for doc in student_docs(job, part)}
@@ -113,6 +118,19 @@ def test_a_frozen_teacher_is_trained_and_each_stage_is_kept(job, text, tiny_bert
     assert learned | held_out == {each.lower() for each in [*LINES, *(doc.text for doc in docs)]}
     distill(job, said.append)
     assert sum(note.startswith("Kept") for note in said) == 5
+
+    # Its last weights still have the layer that predicts the teacher's vectors, and it has learned.
+    last, teacher = (
+        spacy.load(job.output / name).get_pipe("nested_ner").model
+        for name in ("model-last", "teacher/model-best")
+    )
+    words = Words([student.make_doc(line) for line in LINES])
+    vectors = torch.as_tensor(last.encode(words))
+    targets = predict_words(frozen_layers(teacher)[0], words)
+    right, shifted = (
+        last.tok2vec.module.imitation_loss(vectors, np.roll(targets, k, axis=0)) for k in (0, 3)
+    )
+    assert right < 0.7 * shifted
 
 
 def test_a_teachers_entities_are_matched_to_the_labels_of_the_gold(job, text, tmp_path):

@@ -17,6 +17,7 @@ from ..features import (
     SPACE,
     Bags,
     Bools,
+    Floats,
     Ints,
     Words,
     learnable_gaps,
@@ -50,7 +51,9 @@ _CHARACTER_ROW[:_OWN_ROW_BELOW] = np.arange(_OWN_ROW_BELOW)
 _AROUND = np.arange(3)
 _CHARACTERS_AT_ONCE = 32_768
 _MANY_WORDS, _CACHED_WORDS = 200, 30_000
-_NARROW_DROPOUT = 1 / 3  # of the usual rate, after the bottleneck
+# With torch's own start, the bottleneck shrinks its inputs, and the model learns slowly.
+_BOTTLENECK_GAIN = 1.6
+_IMITATION_WEIGHT = 4
 # A gap must teach as quickly as the hundred inputs of a word's spelling.
 _GAP_STRENGTHS = (4, 0, 12, 12, 12)  # by kind. Stored weights rely on them
 # The shares of the training texts that are read as if hard-wrapped, and as if they were tokens.
@@ -66,6 +69,7 @@ class BiLSTMEncoder(Encoder):
     `upstream` is the output of another encoder, such as a transformer. It also goes round the
     LSTM, straight to the head. `gaps` are the kinds that it tells from a space, or None for a model
     that reads no layout. `input_range` is the lowest and the highest value of each input, for int8.
+    `teacher_width` is that of the vectors that a student learns to predict from its own.
     """
 
     input_range: Tensor
@@ -94,6 +98,7 @@ class BiLSTMEncoder(Encoder):
         int8: str = "",
         wordpieces: dict[str, Any] | None = None,
         bottleneck: int | None = None,
+        teacher_width: int = 0,
     ) -> None:
         super().__init__()
         self.output_width, self.static_width = width + upstream_width, static_width
@@ -116,11 +121,14 @@ class BiLSTMEncoder(Encoder):
         own = word_width + character_width + lexicon_width + static_width
         own += self.wordpieces.width if self.wordpieces else 0
         self.bottleneck = nn.Linear(own, bottleneck) if bottleneck else None
+        if self.bottleneck:
+            nn.init.orthogonal_(self.bottleneck.weight, _BOTTLENECK_GAIN)
         others = (self.terms.width if self.terms else 0) + tag_width + upstream_width + gap_width
         inputs = [(bottleneck or own) + others] + [width] * (depth - 1)
         self.forwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
         self.backwards = nn.ModuleList(nn.LSTM(size, width // 2) for size in inputs)
         self.register_buffer("input_range", torch.zeros(2, inputs[0]) if int8 else None)
+        self.imitation = nn.Linear(self.output_width, teacher_width) if teacher_width else None
         # From zero, so that a kind of gap is a space until the model has learned otherwise.
         for lstm in self.forwards[0], self.backwards[0]:
             nn.init.zeros_(lstm.get_parameter("weight_ih_l0")[:, inputs[0] - gap_width :])
@@ -198,8 +206,8 @@ class BiLSTMEncoder(Encoder):
     def encode(
         self, table: Tensor, inputs: Inputs, upstream: Tensor | None, lengths: Ints, kept: Ints
     ) -> Tensor:
-        own_share = _NARROW_DROPOUT if self.bottleneck else 1
-        parts = [self.dropout(take(table, inputs.types), own_share)]
+        own = take(table, inputs.types)
+        parts = [own if self.bottleneck else self.dropout(own)]
         parts += [] if inputs.terms is None else [self.dropout(to_device(inputs.terms, table))]
         parts += [self.dropout(self.tags(inputs.tags))] if self.tags else []
         parts += [] if upstream is None else [self.dropout(upstream)]
@@ -212,6 +220,11 @@ class BiLSTMEncoder(Encoder):
         if upstream is not None:
             states = torch.cat([states, upstream], dim=2)
         return take(states.flatten(0, -2), kept).float()
+
+    def imitation_loss(self, vectors: Tensor, teachers: Floats) -> Tensor:
+        assert self.imitation
+        errors = self.imitation(vectors).float() - to_device(teachers, vectors)
+        return _IMITATION_WEIGHT * errors.square().mean(1).sum()
 
 
 def _gap_rows(gaps: Sequence[int] | None) -> Tensor:
