@@ -9,6 +9,7 @@ under --runs, where a finished run is kept and not repeated.
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -90,6 +91,7 @@ def commands(name: str, data: Path, folder: Path, seed: int) -> list[list[str]]:
         return [[*project, "starter", *variables]]
     if variant == "student":  # the teacher that distill would train is the run CORPUS-frozen
         teacher = folder.with_name(f"{corpus}-frozen") / "training/model-best"
+        shutil.copytree(teacher.with_name("cache"), folder / "training/cache", dirs_exist_ok=True)
         text = data.resolve() / UNLABELLED[corpus]
         variables += ["--vars.teacher", str(teacher), "--vars.text", str(text)]
         return [[*project, "distill", *variables]]

@@ -53,7 +53,7 @@ _CHARACTERS_AT_ONCE = 32_768
 _MANY_WORDS, _CACHED_WORDS = 200, 30_000
 # With torch's own start, the bottleneck shrinks its inputs, and the model learns slowly.
 _BOTTLENECK_GAIN = 1.6
-_IMITATION_WEIGHT = 4
+_IMITATION_WEIGHT = 16
 # A gap must teach as quickly as the hundred inputs of a word's spelling.
 _GAP_STRENGTHS = (4, 0, 12, 12, 12)  # by kind. Stored weights rely on them
 # The shares of the training texts that are read as if hard-wrapped, and as if they were tokens.
