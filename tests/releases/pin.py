@@ -39,6 +39,11 @@ _RATE = "training.optimizer.learn_rate.initial_rate"
 PIPELINES = {
     "int8": ("default", ["--terms", "terms.tsv"], NARROW),
     "vectors": ("default", ["--vectors", "word-vectors"], NARROW),
+    "subword": (
+        "subword",
+        ["--transformer", "bert"],
+        {**NARROW, f"{_ENCODER}.bottleneck": 24, f"{_ENCODER}.wordpiece_width": 8},
+    ),
     "frozen": ("frozen", ["--transformer", "bert"], NARROW),
     "transformer": ("transformer", ["--transformer", "bert"], {**NARROW, _RATE: 0.0005}),
     "hire": ("hire", [], {**_BILSTM, f"{_HEAD}.hidden_width": 24}),

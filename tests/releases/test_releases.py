@@ -23,7 +23,7 @@ from .pin import NARROW, as_flag, describe, describe_lexicon
 
 HERE = Path(__file__).parent
 RELEASES = sorted(path.parent for path in HERE.glob("*/expected.json"))
-IN_INT8 = "int8", "vectors", "frozen", "hire"
+IN_INT8 = "int8", "vectors", "subword", "frozen", "hire"
 
 
 @cache
