@@ -59,8 +59,9 @@ def _build(project: Path, dist: Path) -> None:
     meta: Any = srsly.read_json(project / "meta.json")
     meta["requirements"] = [_UPPER_BOUND.sub(r"\1", each) for each in meta["requirements"]]
     srsly.write_json(project / "meta.json", meta)
-    # An isolated build would ask an index for setuptools.
+    # An isolated build would ask an index for setuptools, and build 1.0 for wheel, which is unused.
     command = [sys.executable, "-P", "-m", "build", "--wheel", "--no-isolation"]
+    command.append("--skip-dependency-check")
     result = subprocess.run([*command, "--outdir", dist, project], capture_output=True)
     if result.returncode:
         lines = (result.stdout + result.stderr).decode(errors="replace").strip().splitlines()
