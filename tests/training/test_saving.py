@@ -216,10 +216,9 @@ def test_an_old_wheel_is_built_again_offline_clean_and_with_no_cap(tmp_path, mon
 
     install(wheel, tmp_path / "new")
     metadata = next((tmp_path / "new").glob("*.dist-info/METADATA")).read_text(encoding="utf-8")
-    required = [line for line in metadata.splitlines() if line.startswith("Requires-Dist")]
-    assert f"Requires-Dist: spacy-nested-ner>={__version__}" in required and "<" not in str(
-        required
-    )
+    required = [line for line in metadata.replace(" ", "").split() if line.startswith("Requires-D")]
+    assert f"Requires-Dist:spacy-nested-ner>={__version__}" in required
+    assert "<" not in str(required)
     monkeypatch.syspath_prepend(tmp_path / "new")
     nlp, expected = spacy.load("en_pinned"), read_expected(RELEASE)
     del sys.modules["en_pinned"]
