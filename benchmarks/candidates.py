@@ -23,7 +23,7 @@ def main(model: str, data: str) -> None:
         words = [token for token in doc if not token.is_space]
         spans = {
             (words[start].idx, words[end - 1].idx + len(words[end - 1]))
-            for (starts, ends, *_), _ in scorer.predict([doc]).scored_spans()
+            for starts, ends, *_ in scorer.predict([doc])._score()
             for start, end in zip(starts, ends, strict=True)
         }
         candidates += len(spans)

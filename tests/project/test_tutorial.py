@@ -8,7 +8,7 @@ from pathlib import Path
 
 from spacy_nested_ner import convert
 
-QUICK = "training.optimizer.learn_rate.initial_rate=0.02 training.eval_frequency=999"
+QUICK = "training.optimizer.learn_rate.initial_rate=0.01 training.eval_frequency=999"
 
 
 def test_the_annotation_loop(root, run, tiny_bert):
@@ -36,7 +36,7 @@ def test_the_annotation_loop(root, run, tiny_bert):
     Path("annotations/round-1.jsonl").write_text("\n".join(map(json.dumps, first)))
 
     assert "95% interval" in run_next(
-        "--epochs", 15, "--overrides", QUICK, "--transformer", tiny_bert()
+        "--epochs", 25, "--overrides", QUICK, "--transformer", tiny_bert()
     )
     before = parts()
     assert "50 are annotated already" in run_next()

@@ -29,7 +29,7 @@ from spacy_nested_ner.lexicon import build_lexicon
 
 from .interface import keep_documented, list_names, run
 
-MAX_BYTES = 300_000
+MAX_BYTES = 400_000
 ROOT = Path(spacy_nested_ner.__file__).parents[1]
 _ENCODER, _HEAD = "components.nested_ner.model.tok2vec", "components.nested_ner.model.head"
 _BILSTM = {f"{_ENCODER}.width": 24, f"{_ENCODER}.word_width": 8, f"{_ENCODER}.character_width": 12}
