@@ -112,15 +112,15 @@ def test_a_corpus_keeps_its_discontinuous_and_crossing_mentions(release):
 
 @each_pipeline
 def test_updates_continue_from_a_pipelines_weights(release, unpack, name):
-    spacy.util.fix_random_seed(0)
     nlp = spacy.load(unpack(name))
     examples = list(Corpus(release / "gold.spacy")(nlp))[:20]
     before = nlp.evaluate(examples)["spans_sc_f"]
     optimizer = nlp.resume_training()
     optimizer.learn_rate = 0.00005 if name == "transformer" else 0.002
-    losses = [
-        nlp.update(examples, sgd=optimizer, exclude=["tagger"])["nested_ner"] for _ in range(4)
-    ]
+    losses = []
+    for _ in range(4):
+        spacy.util.fix_random_seed(0)  # the same words are hidden each time, so the losses compare
+        losses.append(nlp.update(examples, sgd=optimizer, exclude=["tagger"])["nested_ner"])
     assert losses[-1] < losses[0]
     # Four steps from new weights would find next to nothing.
     assert nlp.evaluate(examples)["spans_sc_f"] >= before - 0.05 > 0.3
