@@ -11,7 +11,7 @@ from wasabi import table
 from ..data.document import PARTS, Document, Mention, nest
 from ..data.nesting import crossing_pairs
 from ..data.segmentation import Segmented, Segmenter, segmenter_for
-from ..data.text import text_fingerprint
+from ..data.text import plain_fingerprint
 from ..io.options import Options
 from ..io.report import Report, list_places
 from ..model.decoding import largest_non_crossing
@@ -166,14 +166,14 @@ def _find_across_splits(splits: Sequence[_Split]) -> Iterator[Finding]:
         [str(first) for group in spellings.values() if len(group) > 1 for first in group.values()],
     )
     for first, second in combinations(splits, 2):
-        texts = {text_fingerprint(each.text): each for each in reversed(first.documents)}
+        texts = {plain_fingerprint(each.text): each for each in reversed(first.documents)}
         yield Finding(
             f"Texts in {second.name} that are also in {first.name}",
             f"They make the {second.name} score too high. Take them out of one of the two.",
             [
                 f"{document.place} and {twin.place}: {_quote(document.text)}"
                 for document in second.documents
-                if document.text.strip() and (twin := texts.get(text_fingerprint(document.text)))
+                if document.text.strip() and (twin := texts.get(plain_fingerprint(document.text)))
             ],
         )
     for split in splits[1:]:

@@ -16,7 +16,7 @@ from .._compat import quick_msgpack
 from ..data.docs import from_doc, to_doc
 from ..data.document import PARTS, Document, Place, text_key
 from ..data.segmentation import SEGMENTER
-from ..data.text import text_fingerprint
+from ..data.text import plain_fingerprint
 from ..errors import NestedNERError, NestedNERWarning
 from ..files import atomic_write, check_outputs
 from ..io.format import Setup
@@ -165,7 +165,7 @@ def _read_split(folder: Path) -> dict[int, str]:
         if (path := folder / f"{part}.spacy").is_file():
             texts = (each for each in Texts(path) if isinstance(each, Document))
             try:
-                parts.update({text_fingerprint(each.text): part for each in texts})
+                parts.update({plain_fingerprint(each.text): part for each in texts})
             except NestedNERError as error:
                 raise NestedNERError(f"{error} Or delete it, to split afresh.") from None
     return parts

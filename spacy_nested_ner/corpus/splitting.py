@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..data.document import PARTS, Document
-from ..data.text import text_fingerprint
+from ..data.text import plain_fingerprint, text_fingerprint
 from ..errors import NestedNERError
 from ..io.json_values import list_keys, pick
 from ..io.report import Report
@@ -81,7 +81,7 @@ def find_groups(documents: Sequence[Document]) -> list[Group]:
             above[key] = key = above[above[key]]
         return key
 
-    texts = [(True, text_fingerprint("".join(d.text for d in each))) for each in wholes.values()]
+    texts = [(True, plain_fingerprint("".join(d.text for d in each))) for each in wholes.values()]
     for text, whole in zip(texts, wholes.values(), strict=True):
         for name in {document.group for document in whole} - {""}:
             first, second = sorted([root(text), root((False, text_fingerprint(name)))])
@@ -189,5 +189,5 @@ def _kept(whole: list[Document], known: Mapping[int, str]) -> str | None:
     """The part that a document had. Its sentences go by most of its text."""
     votes: Counter[str | None] = Counter()
     for document in whole:
-        votes[known.get(text_fingerprint(document.text)) if known else None] += len(document.text)
+        votes[known.get(plain_fingerprint(document.text)) if known else None] += len(document.text)
     return votes.most_common(1)[0][0]

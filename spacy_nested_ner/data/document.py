@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 
 from ..errors import NestedNERError
 from .nesting import Extent, depths_of, parents
-from .text import text_fingerprint, trim
+from .text import both_fingerprints, text_fingerprint, trim
 
 SPANS_KEY = "sc"
 ENTS_KEY = "ents"  # as a spans key, it stands for doc.ents
@@ -168,6 +168,10 @@ class Document:
 
 def text_key(text: str) -> str:
     return f"{text_fingerprint(text):016x}"
+
+
+def both_keys(text: str) -> set[str]:
+    return {f"{each:016x}" for each in both_fingerprints(text)}
 
 
 def mentions_key(text: str, mentions: Iterable[Mention]) -> str:

@@ -126,7 +126,18 @@ def text_fingerprint(text: str) -> int:
     return int.from_bytes(hashlib.sha256(letters).digest()[:8]) >> 1
 
 
+def plain_fingerprint(text: str) -> int:
+    """The same for all spellings that the model reads alike, whose offsets may differ."""
+    spelling = respell(text)
+    return text_fingerprint(spelling.plain if spelling else text)
+
+
+def both_fingerprints(text: str) -> set[int]:
+    """A model that 0.1.0 trained knows its texts as they were spelled."""
+    return {text_fingerprint(text), plain_fingerprint(text)}
+
+
 def doc_fingerprint(doc: "Doc") -> int | None:
     if FINGERPRINT_KEY in doc.user_data:
         return doc.user_data[FINGERPRINT_KEY]
-    return text_fingerprint(doc.text)
+    return plain_fingerprint(doc.text)

@@ -14,7 +14,7 @@ from ..corpus.reading import Data, describe_data, read_documents
 from ..data.docs import from_doc, to_doc
 from ..data.document import ENTS_KEY, PARTS, SPANS_KEY, Document
 from ..data.spans import mention_keys
-from ..data.text import text_fingerprint
+from ..data.text import both_fingerprints
 from ..errors import NestedNERError
 from ..evaluation.comparison import Comparison
 from ..evaluation.metrics import build_report
@@ -62,8 +62,8 @@ def evaluate(
         )
     known = find_training_texts(nlp)
     comparisons = [
-        Comparison(document, predicted, is_trained_on=text_fingerprint(document.text) in known)
-        for document, predicted in zip(annotated, _predict(nlp, annotated, spans_key), strict=True)
+        Comparison(each, predicted, is_trained_on=bool(both_fingerprints(each.text) & known))
+        for each, predicted in zip(annotated, _predict(nlp, annotated, spans_key), strict=True)
     ]
     report = build_report(
         comparisons,

@@ -26,6 +26,7 @@ from ..data.document import (
     InputError,
     Place,
     batch_documents,
+    both_keys,
     guess_mark,
     mentions_key,
     text_key,
@@ -94,8 +95,8 @@ def suggest(
     counts: Counter[str] = Counter()
     for document in (each for each in pool if each.text.strip()):
         check_length(document, nlp)
-        key = text_key(document.text)
-        kind = _DONE if key in known else _OUT if key in out else _REPEATED if key in new else _NEW
+        key, is_done = text_key(document.text), both_keys(document.text) & known
+        kind = _DONE if is_done else _OUT if key in out else _REPEATED if key in new else _NEW
         counts[kind] += 1
         if kind == _NEW:
             new[key] = Document(document.id, document.text, place=document.place)
@@ -121,7 +122,7 @@ def _text_keys(documents: Sequence[Document]) -> set[str]:
     """Of the annotated documents, and of the wholes that they may be the sentences of."""
     done = [each for each in documents if each.annotated]
     wholes = ("".join(each.text for each in own) for _, own in groupby(done, lambda each: each.id))
-    return {text_key(text) for text in (*wholes, *(each.text for each in done))}
+    return {key for text in (*wholes, *(each.text for each in done)) for key in both_keys(text)}
 
 
 def describe_pool(counts: Counter[str]) -> str:

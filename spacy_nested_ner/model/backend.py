@@ -56,6 +56,22 @@ class Backend(Protocol):
     def __call__(self, kernel: Callable[..., Tensor], *arguments: Any) -> Any: ...
 
 
+@contextmanager
+def torch_threads(count: int) -> Iterator[None]:
+    """torch's threads spin as they wait for each other, so beside a busy core, many small steps
+    take several times as long as on one thread.
+    """
+    before = torch.get_num_threads()
+    if count == before:  # setting it would also empty torch's cache of kernels
+        yield
+        return
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
 class TorchBackend:
     words_at_once = 2048
     word_cache: dict[int, bytes] | None = None
@@ -65,8 +81,10 @@ class TorchBackend:
 
     def __call__(self, kernel: Callable[..., Tensor], *arguments: Any) -> Any:
         with torch.set_grad_enabled(self._is_training):
-            result = kernel(*map(self._to_device, arguments))
-        return result if self._is_training else result.float().numpy(force=True)
+            if self._is_training:
+                return kernel(*map(self._to_device, arguments))
+            with torch_threads(1):
+                return kernel(*map(self._to_device, arguments)).float().numpy(force=True)
 
     def _to_device(self, value: Any) -> Any:
         """Indices stay in numpy."""

@@ -19,7 +19,7 @@ from ..corpus.passages import HeldOutText
 from ..data.docs import from_doc
 from ..data.document import BATCH_CHARACTERS, PARTS, Document, Place, batch_documents
 from ..data.segmentation import load_segmenter, segmenter_for
-from ..data.text import text_fingerprint
+from ..data.text import plain_fingerprint, text_fingerprint
 from ..files import explain_full_disk
 from ..io.formats.docbin import parse_docbin
 from ..io.options import TextOptions
@@ -152,9 +152,9 @@ def _name_sources(
         name = group or document.id
         part = f"{name}:{sizes[name] // part_size}"
         sizes[name] += len(document.text)
-        yield replace(document, id=sources.setdefault(text_fingerprint(document.text), part))
+        yield replace(document, id=sources.setdefault(plain_fingerprint(document.text), part))
     for document in chain.from_iterable(map(Texts.strictly, inputs[1:])):
-        name = sources.get(fingerprint := text_fingerprint(document.text), str(fingerprint))
+        name = sources.get(fingerprint := plain_fingerprint(document.text), str(fingerprint))
         yield replace(document, id=name, text=excluded.blank_out(document.text))
 
 

@@ -3,8 +3,7 @@
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from itertools import repeat
 from pathlib import Path
 from typing import Any, TextIO
@@ -24,6 +23,7 @@ from spacy.util import fix_random_seed, registry, resolve_dot_names
 from tqdm import tqdm
 
 from .._compat import torch_modules
+from ..model.backend import torch_threads
 from .checkpoint import Checkpoint, Progress
 from .saving import save_pipeline
 
@@ -59,7 +59,7 @@ class Trainer:
         steps, done = settings["max_steps"] or None, max(self.progress.step, 0)
         try:
             bar = tqdm(desc="Training", total=steps, initial=done, leave=False, disable=None)
-            with bar, _threads(1 if self._is_small() else self._all_threads):
+            with bar, torch_threads(1 if self._is_small() else self._all_threads):
                 self._run(log_step, bar)
         finally:
             finish_log()
@@ -77,8 +77,8 @@ class Trainer:
         save_pipeline(before_saving(self.nlp), path)
 
     def _is_small(self) -> bool:
-        """Our own steps are too small to share out: threads gain nothing, and spin when a core is
-        busy. A fine-tuned transformer, or a user who chose a count, keeps them."""
+        """Our own steps are too small to share out. A fine-tuned transformer, or a user who chose
+        a count, keeps the threads."""
         models = (pipe.model for pipe in self.checkpoint.pipes.values())
         return "OMP_NUM_THREADS" not in os.environ and not any([*torch_modules(m)] for m in models)
 
@@ -140,7 +140,7 @@ class Trainer:
         evaluate = create_evaluation_callback(nlp, self.dev_corpus, self.settings["score_weights"])
         # A frozen transformer reads the dev set at the first evaluation.
         threads = torch.get_num_threads() if progress.scores else self._all_threads
-        with nlp.use_params(self.optimizer.averages), _threads(threads):
+        with nlp.use_params(self.optimizer.averages), torch_threads(threads):
             info["score"], info["other_scores"] = evaluate()
             for name in self.checkpoint.pipes:
                 info["losses"].setdefault(name, 0.0)
@@ -150,13 +150,3 @@ class Trainer:
             if info["score"] == max(progress.scores)[0]:
                 progress.best_weights = self.checkpoint.get_weights()
                 progress.best_performance = progress.performance
-
-
-@contextmanager
-def _threads(count: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(count)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(before)

@@ -63,6 +63,15 @@ def test_sentences_and_copies_stay_together(write, read):
     assert all(found[str(k)] == found[f"c{k}"] for k in range(60))
 
 
+@pytest.mark.parametrize("spelling", ["cafe\u0301 fin", "café \ufb01n", "ca\xadfé fin"])
+def test_another_spelling_of_a_text_gets_its_part(write, read, spelling):
+    def parts(words):
+        rows = [row | {"text": f"{row['text']} {words}"} for row in lines(range(60))]
+        return parts_of(read(write("a.jsonl", rows)).records)
+
+    assert parts(spelling) == parts("café fin") != parts("cafe fin")
+
+
 @pytest.mark.parametrize("group", ["patient", "meta.patient", "^[^_]+", "p([0-9]+)_"])
 def test_a_group_stays_together(write, read, group):
     rows = lines(f"p{n % 40}_{n}" for n in range(160))

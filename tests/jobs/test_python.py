@@ -30,6 +30,18 @@ def test_a_long_document_is_known_though_it_was_trained_on_in_pieces(nlp, folder
     assert nested.evaluate(grown, folder / "first.jsonl")["training_text"]["documents"] == 50
 
 
+def test_a_training_text_is_known_in_another_spelling(nlp, folder, write):
+    def spelled(word):
+        texts = [row | {"text": f"{row['text']} {word}"} for row in rows(range(200, 205))]
+        return nested.convert(write("a.jsonl", texts), lang="en")
+
+    own, *others = map(spelled, ["cafe\u0301", "café", "ca\xadfé", "cafe"])
+    grown = nested.train(own, dev=folder / "first.jsonl", base=folder / "model-best", epochs=1)
+    known = [nested.evaluate(grown, docs)["training_text"]["documents"] for docs in (own, *others)]
+    assert known == [5, 5, 5, 0]
+    assert len(nested.suggest(grown, [docs[0].text for docs in (own, *others)])) == 1
+
+
 def test_the_learning_curve(write, run, tmp_path):
     train, dev = write("a.jsonl", rows(range(48))), write("b.jsonl", rows(range(50, 80)))
     config = ROOT / "configs/default.cfg"

@@ -12,7 +12,9 @@ from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from spacy_nested_ner import NestedNERError
 from spacy_nested_ner.model import nested
-from spacy_nested_ner.model.encoders import frozen
+from spacy_nested_ner.model.backend import torch_threads
+from spacy_nested_ner.model.encoders import frozen, pretrained
+from spacy_nested_ner.model.encoders.bilstm import BiLSTMEncoder
 from spacy_nested_ner.model.encoders.frozen import frozen_layers
 from spacy_nested_ner.model.encoders.pretrained import FrozenTransformer
 
@@ -101,6 +103,25 @@ def test_without_a_folder_only_the_training_texts_are_kept(kit, tiny_bert, compu
     kit.train(nlp, steps=2, initialize=False)
     nlp("Served"), nlp("Served")
     assert computed == [["Served"], ["Served"]]
+
+
+def test_in_int8_the_threads_go_to_the_products_and_not_to_torch(kit, tiny_bert, monkeypatch):
+    nlp = kit.train(pipeline(kit, tiny_bert()), steps=0)
+    counts, session, encode = set(), pretrained._session, BiLSTMEncoder.encode
+
+    def counted(name, function):
+        def call(*arguments):
+            counts.add((name, torch.get_num_threads(), arguments[0] == 2))
+            return function(*arguments)
+
+        return call
+
+    monkeypatch.setattr(pretrained, "_session", counted("products", session))
+    monkeypatch.setattr(BiLSTMEncoder, "encode", counted("bilstm", encode))
+    with torch_threads(2):
+        nlp("A new text")
+        assert torch.get_num_threads() == 2
+    assert counts == {("products", 1, True), ("bilstm", 1, False)}
 
 
 def test_a_damaged_cache_is_named(kit, tiny_bert, tmp_path):

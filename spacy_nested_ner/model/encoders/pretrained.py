@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from copy import deepcopy
 from functools import cache, cached_property
 from itertools import accumulate, groupby
@@ -14,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from transformers import AutoConfig, AutoModel
 
-from ..backend import Network, open_session
+from ..backend import Network, open_session, torch_threads
 from ..features import Ints, Window, cut_windows, ragged_range
 from ..operations import span_means
 from ..tracing import round_columns
@@ -27,6 +28,7 @@ _PIECES_AT_ONCE = 512
 _PADDED_TO = 4
 _JOINED_CHARACTERS = 64  # WordPiece gives up on a run of 100
 _TOLERANCE = 0.02  # of a vector's length
+_product_threads = ContextVar("product_threads", default=1)
 _INT8_LINEAR = """
 <ir_version: 8, opset_import: ["": 17, "com.microsoft": 1]>
 linear (float[rows, n] inputs, float[n] center, int8[n, m] weight, float[m] weight_step)
@@ -99,13 +101,16 @@ class FrozenTransformer(Network):
         ids, firsts, stops, text_sizes = self._cut_into_pieces(texts)
         windows = cut_windows(text_sizes, size=self.window, context=self.context)
         states = self.mean.new_zeros(len(ids), self.width)
-        for group in _group(windows):
-            starts, _, own_starts, own_stops = np.array(group).T
-            owned, window = ragged_range(own_starts, own_stops)
-            layers = self._states(self._in_int8 if int8 else self.transformer, ids, group)
-            found = torch.stack(layers[-self.n_states :]).mean(0)
-            states[owned] = found[window, owned - starts[window] + len(self.opening)].float()
-        return list(span_means(states, firsts, stops).split([len(text) for text in texts]))
+        # In int8 the threads go to ONNX Runtime, which has most of the work and does not spin.
+        _product_threads.set(threads := torch.get_num_threads())
+        with torch_threads(1 if int8 else threads):
+            for group in _group(windows):
+                starts, _, own_starts, own_stops = np.array(group).T
+                owned, window = ragged_range(own_starts, own_stops)
+                layers = self._states(self._in_int8 if int8 else self.transformer, ids, group)
+                found = torch.stack(layers[-self.n_states :]).mean(0)
+                states[owned] = found[window, owned - starts[window] + len(self.opening)].float()
+            return list(span_means(states, firsts, stops).split([len(text) for text in texts]))
 
     def _cut_into_pieces(
         self, texts: Sequence[Sequence[str]]
@@ -225,7 +230,7 @@ class Int8Linear(nn.Module):
         self._constants = {"center": center.numpy(), "weight": rounded, "weight_step": steps}
 
     def forward(self, inputs: Tensor) -> Tensor:
-        session = _session(torch.get_num_threads())
+        session = _session(_product_threads.get())
         rows = inputs.reshape(-1, inputs.shape[-1]).numpy()
         products, step = map(
             torch.from_numpy, session.run(None, {"inputs": rows, **self._constants})
