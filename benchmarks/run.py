@@ -38,6 +38,7 @@ VARIANTS: dict[str, dict[str, str]] = {
     "": {},
     "tagged": {"tagger": TAGGER},
     "no-lexicon": {"overrides": NO_LEXICON},
+    "no-bottleneck": {"overrides": f"{MODEL}.tok2vec.bottleneck=null"},
     "vectors": {"vectors": VECTORS},
     "holistic-as-written": {
         "config": "holistic",

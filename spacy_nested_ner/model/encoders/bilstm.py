@@ -318,8 +318,8 @@ class BiLSTMLayer(EncoderLayer[BiLSTMEncoder]):
     def prepare(self, data: TrainingData, **sizes: Any) -> None:
         words, table, bottleneck = Words(data.docs), None, self.bottleneck
         if bottleneck == "auto":  # beside an upstream encoder it would save little
-            costs_no_f1 = self.wordpieces or len(words) >= _LARGE_CORPUS
-            bottleneck = _BOTTLENECK if costs_no_f1 and not self.layers else None
+            costs_little_f1 = self.wordpieces or len(words) >= _LARGE_CORPUS
+            bottleneck = _BOTTLENECK if costs_little_f1 and not self.layers else None
         if self.wordpieces:
             texts = words.spell(np.unique(words.orths))
             sizes["wordpieces"], table = fit_wordpieces(*self.wordpieces, texts)
